@@ -1,0 +1,1 @@
+"""Arrays in, numbers out. Nothing here checks its input: the entrances do."""

@@ -1,0 +1,68 @@
+"""The exact one-dimensional Wasserstein distance, on sorted float64 values.
+
+W_p(u, v) = (∫ |U(t) - V(t)|^p dt)^(1/p) over t in [0, 1], where U and V are the quantile functions. The root is taken,
+so the result is in the values' own units: [1, 2] against [5, 6] is 4 for every p.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from driftmon.columns import Floats, Ints
+
+BLOCK = 32_768  # rows at a time, so that the temporaries stay in the processor's cache
+
+
+def sorted_distance(
+    u: Floats, v: Floats, u_weights: Floats | None = None, v_weights: Floats | None = None, p: float = 1
+) -> float:
+    """W_p between two sorted samples. Each side's weights are scaled to sum to 1."""
+    if max(-u[0], -v[0], u[-1], v[-1]) > np.finfo(np.float64).max / 2:  # a difference could overflow
+        return 2 * sorted_distance(u / 2, v / 2, u_weights, v_weights, p)
+    if u_weights is None and v_weights is None:
+        moves = _even_moves(u, v) if len(u) >= len(v) else _even_moves(v, u)
+    else:
+        source, target, mass = couple(
+            np.ones(len(u)) if u_weights is None else u_weights, np.ones(len(v)) if v_weights is None else v_weights
+        )
+        moves = iter([(np.abs(u[source] - v[target]), mass)])
+    if p == 1:
+        # einsum, unlike BLAS, adds in the same order with any number of threads.
+        return float(sum(np.einsum("i,i", gaps, mass) for gaps, mass in moves))
+    norms = np.array([weighted_norm(gaps, mass, p) for gaps, mass in moves])
+    return weighted_norm(norms, np.ones(len(norms)), p)
+
+
+def couple(u_weights: Floats, v_weights: Floats) -> tuple[Ints, Ints, Floats]:
+    """The optimal plan between two sorted samples, in source order: source index, target index and share moved."""
+    u_levels, v_levels = np.cumsum(u_weights, dtype=np.float64), np.cumsum(v_weights, dtype=np.float64)
+    levels = np.concatenate([u_levels / u_levels[-1], v_levels / v_levels[-1]])
+    order = np.argsort(levels, kind="stable")  # a linear merge of the two sorted runs
+    mass = np.diff(levels[order], prepend=0.0)
+    ends_source = order < len(u_levels)
+    steps = np.flatnonzero(mass > 0)
+    source = (np.cumsum(ends_source) - ends_source)[steps]
+    return source, steps - source, mass[steps]
+
+
+def weighted_norm(gaps: Floats, mass: Floats, p: float) -> float:
+    """(Σ mass · gap^p)^(1/p), scaled first so that a high power neither overflows nor vanishes."""
+    moved = mass > 0
+    largest = gaps.max(where=moved, initial=0.0)
+    return float(largest * np.sum(mass[moved] * (gaps[moved] / largest) ** p) ** (1 / p)) if largest else 0.0
+
+
+def _even_moves(long: Floats, short: Floats) -> Iterator[tuple[Floats, Floats]]:
+    """Gaps and masses for equal weights, by index arithmetic.
+
+    In units of 1 / (n·m), value i of the longer side spans [i·m, (i+1)·m), so it meets at most two of the shorter.
+    """
+    n, m = len(long), len(short)
+    for first in range(0, n, BLOCK):
+        values = long[first : first + BLOCK]
+        ends = np.arange((first + 1) * m, (first + len(values) + 1) * m, m)
+        partner = (ends - 1) // n
+        overlap = np.minimum(ends - partner * n, m)
+        yield np.abs(values - short.take(partner)), overlap * (1 / (n * m))
+        if n % m:
+            yield np.abs(values - short.take(partner - 1, mode="clip")), (m - overlap) * (1 / (n * m))

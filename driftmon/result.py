@@ -1,0 +1,168 @@
+"""The result of one window: a flat list of checks. Every output is made from it and recomputes nothing."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from driftmon.errors import DataError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT = 1
+
+Status = Literal["no_data", "ok", "warning", "critical"]
+CheckKind = Literal["distribution", "joint", "missing", "values", "schema", "volume"]
+Measure = Literal["score", "distance"]
+
+STATUS_CODES: Mapping[Status, int] = {"no_data": -1, "ok": 0, "warning": 1, "critical": 2}
+DRIFT_KINDS: tuple[CheckKind, ...] = ("distribution", "joint")  # the other kinds say that the data is broken
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The thresholds in force. A level is reached when the measure is at or above it; None is never reached."""
+
+    warning: float | None
+    critical: float | None
+    measure: Measure = "score"
+
+
+@dataclass(frozen=True)
+class Check:
+    kind: CheckKind
+    feature: str | None
+    segment: str | None = None
+    distance: float | None = None
+    score: float | None = None
+    p_value: float | None = None
+    thresholds: Limits | None = None
+    reason: str = ""  # what set the thresholds, or why there is no score
+    explanation: str | None = None  # what moved, which way and by how much, in the feature's units
+    drivers: tuple[str, ...] | None = None  # a joint check's columns, strongest first
+    error_bound: float | None = None  # the most that `distance` can be off, when a signature stood in for rows
+    importance: float | None = None
+    pages: bool = True  # False: scored and shown, but nobody is paged for it
+    figures: Mapping[str, float] = field(default_factory=dict)  # PSI, KS and the like, on request
+    details: Mapping[str, Any] = field(default_factory=dict)  # small facts particular to the kind
+    plot: Mapping[str, Any] | None = None  # the aggregates that the report draws
+
+    @property
+    def measured(self) -> float | None:
+        """The value that the thresholds apply to."""
+        return self.distance if self.thresholds and self.thresholds.measure == "distance" else self.score
+
+    @property
+    def status(self) -> Status:
+        if self.measured is None or self.thresholds is None:
+            return "no_data"
+        if self.thresholds.critical is not None and self.measured >= self.thresholds.critical:
+            return "critical"
+        if self.thresholds.warning is not None and self.measured >= self.thresholds.warning:
+            return "warning"
+        return "ok"
+
+    @property
+    def alarming(self) -> bool:
+        return self.status in ("warning", "critical")
+
+    @property
+    def pressure(self) -> float:
+        """The measure as a multiple of its lowest threshold: 1 and above alarms."""
+        lowest = self.thresholds and (self.thresholds.warning or self.thresholds.critical)
+        return self.measured / lowest if self.measured and lowest else 0.0
+
+    def to_dict(self, *, plots: bool = True) -> dict[str, Any]:
+        own = {item.name: getattr(self, item.name) for item in fields(self)}
+        return {
+            **{key: own[key] for key in ("kind", "feature", "segment")},
+            "status": self.status,
+            **own,
+            "thresholds": asdict(self.thresholds) if self.thresholds else None,
+            "drivers": None if self.drivers is None else list(self.drivers),
+            "plot": self.plot if plots else None,
+        }
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        own = {key: value for key, value in stored.items() if key != "status"}
+        own["thresholds"] = own["thresholds"] and Limits(**own["thresholds"])
+        own["drivers"] = None if own["drivers"] is None else tuple(own["drivers"])
+        return cls(**own)
+
+
+def worst_first(check: Check) -> tuple[int, float, str, str, str]:
+    """Sort key: alarms, then what could not be measured, then the rest; importances rank within each."""
+    rank = ("critical", "warning", "no_data", "ok").index(check.status)
+    weight = 1.0 if check.importance is None else check.importance
+    return rank, -round(check.pressure * weight, 6), check.kind, check.feature or "", check.segment or ""
+
+
+@dataclass(frozen=True)
+class Skipped:
+    feature: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Result:
+    monitor: str | None  # None from `compare`
+    start: datetime | None  # None when the two sides were compared whole
+    end: datetime | None
+    reference_rows: int
+    live_rows: int
+    checks: tuple[Check, ...]  # worst first
+    skipped: tuple[Skipped, ...] = ()
+    reason: str | None = None  # why the window as a whole could not be checked
+    weighted_score: float | None = None  # the importance-weighted mean of the distribution scores
+    event: str | None = None  # the dated event that the window falls in
+    model_version: str | None = None
+    fingerprints: Mapping[str, str] = field(default_factory=dict)  # of "config", "reference" and "live"
+
+    @property
+    def status(self) -> Status:
+        worst = max((check.status for check in self.checks), key=STATUS_CODES.__getitem__, default="no_data")
+        return "no_data" if worst == "ok" and self.reason else worst
+
+    def to_dict(self, *, plots: bool = True) -> dict[str, Any]:
+        """Strict JSON. It holds no clock time, so the same inputs give the same document."""
+        return {
+            "format": FORMAT,
+            "monitor": self.monitor,
+            "status": self.status,
+            "reason": self.reason,
+            "window": {"start": self.start and self.start.isoformat(), "end": self.end and self.end.isoformat()},
+            "rows": {"reference": self.reference_rows, "live": self.live_rows},
+            "weighted_score": self.weighted_score,
+            "event": self.event,
+            "model_version": self.model_version,
+            "fingerprints": dict(self.fingerprints),
+            "checks": [check.to_dict(plots=plots) for check in self.checks],
+            "skipped": [asdict(item) for item in self.skipped],
+        }
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        if stored["format"] != FORMAT:
+            raise DataError(f"This result has format {stored['format']}, which a newer release wrote. Upgrade driftmon.")
+        start, end = (text and datetime.fromisoformat(text) for text in map(stored["window"].get, ("start", "end")))
+        return cls(
+            start=start,
+            end=end,
+            reference_rows=stored["rows"]["reference"],
+            live_rows=stored["rows"]["live"],
+            checks=tuple(map(Check.from_dict, stored["checks"])),
+            skipped=tuple(Skipped(**item) for item in stored["skipped"]),
+            **{key: stored[key] for key in ("monitor", "reason", "weighted_score", "event", "model_version")},
+            fingerprints=stored["fingerprints"],
+        )
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """One row a check, with the thresholds as the columns `warning`, `critical` and `measure`."""
+        import pandas as pd
+
+        rows = [check.to_dict() for check in self.checks]
+        leading = ["kind", "feature", "segment", "status", "distance", "score", "p_value"]
+        columns = [*leading, "warning", "critical", "measure", "drivers", "explanation", "reason"]
+        return pd.DataFrame([row | (row["thresholds"] or {}) for row in rows], columns=columns)
