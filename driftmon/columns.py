@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from driftmon.result import ColumnKind
+
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Rows = Ints | slice
-ColumnKind = Literal["numeric", "categorical", "vector"]
 
 
 @dataclass(frozen=True)

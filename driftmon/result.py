@@ -14,6 +14,7 @@ FORMAT = 1
 
 Status = Literal["no_data", "ok", "warning", "critical"]
 CheckKind = Literal["distribution", "joint", "missing", "values", "schema", "volume"]
+ColumnKind = Literal["numeric", "categorical", "vector"]
 Measure = Literal["score", "distance"]
 
 STATUS_CODES: Mapping[Status, int] = {"no_data": -1, "ok": 0, "warning": 1, "critical": 2}

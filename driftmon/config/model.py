@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from driftmon.columns import ColumnKind
+from driftmon.result import ColumnKind
 from driftmon.windows import Duration
 
 Where = dict[str, list[Any]]
