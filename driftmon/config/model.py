@@ -1,108 +1,161 @@
-"""The settings of a monitor, as its YAML file spells them."""
+"""A monitor, as its YAML file spells it: where its data is, when it runs and where its results go."""
 
-from datetime import datetime
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, SerializeAsAny, model_validator
 
-from driftmon.result import ColumnKind
+from driftmon.config.settings import Settings
+from driftmon.config.values import (
+    Delay,
+    Length,
+    Location,
+    Lookback,
+    Moment,
+    Name,
+    Names,
+    Section,
+    Textfile,
+    TimeFormat,
+    Url,
+    Where,
+    Whole,
+    Zone,
+    cron,
+    listed,
+    matching,
+)
 from driftmon.windows import Duration
 
-Where = dict[str, list[Any]]
-Figure = Literal["energy", "hellinger", "kl", "jensen_shannon", "psi", "ks"]
+_NAME = "Use up to 200 letters, digits, '_', '-' and single dots, starting with a letter or digit."
+_TOKEN = "Use up to 100 letters, digits and _ . : / @ + -, without spaces: free text is no metric label."
+_LABEL = "Use letters, digits and '_', starting with a letter."
 
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, arbitrary_types_allowed=True)
-
-
-class Thresholds(Section):
-    warning: float | None = None
-    critical: float | None = None
-    measure: Literal["score", "distance"] = "score"
-
-
-class Feature(Section):
-    type: ColumnKind | None = None
-    thresholds: Thresholds | Literal["auto"] | None = None  # None: the monitor's
-    missing_thresholds: Thresholds | Literal["auto"] | None = None
-    units: str | None = None
-    importance: float | None = None
-    p: float = 1
-    order: list[str] | None = None
-    costs: dict[str, dict[str, float]] | None = None
-    unseen_cost: float | None = None
-
-
-class JointGroup(Section):
-    features: list[str] = ["*"]
-    thresholds: Thresholds | Literal["auto"] | None = None
-    method: Literal["witness", "sliced", "exact", "sinkhorn", "unbalanced"] = "witness"
-    p: float = 1
-    metric: Literal["euclidean", "manhattan", "cosine"] = "euclidean"
-    sample: int | None = None
-    regularisation: float | None = None
-    reach: float | None = None
-    device: str | None = None
-
-
-class Settings(Section):
-    """How two samples are compared: all that `driftmon.compare` takes."""
-
-    features: dict[str, Feature] | None = None
-    exclude: list[str] = []
-    thresholds: Thresholds | Literal["auto"] = "auto"
-    missing_thresholds: Thresholds | Literal["auto"] = "auto"
-    false_alarm_rate: float = 0.01
-    noise_floor: bool = True
-    min_rows: int = 30
-    skip_checks: list[Literal["missing", "values", "volume"]] = []
-    joint: dict[str, JointGroup] | None = None  # None: one group, `all`. Empty: no joint check.
-    segment_by: list[str] = []
-    max_segments: int = 20
-    unit: str | None = None
-    weight_column: str | None = None
-    weight_kind: Literal["frequency", "sampling"] | None = None
-    min_importance: float | None = None
-    figures: list[Figure] = []
-    memory_budget_mb: int = 1024
-    threads: int | None = None
+MonitorName = Annotated[Name, AfterValidator(matching(r"(?!.*\.\.)[A-Za-z0-9][A-Za-z0-9_.-]{0,199}", _NAME))]
+Token = Annotated[Name, AfterValidator(matching(r"[\w.:/@+-]{1,100}", _TOKEN))]
+LabelName = Annotated[str, AfterValidator(matching(r"(?!__)[A-Za-z_][A-Za-z0-9_]{0,99}", _LABEL))]
 
 
 class Side(Section):
-    path: str
-    where: Where = {}
-    connection: str | None = None
+    path: Location = Field(description="A Parquet file, folder, glob or URI. It may hold %Y, %m, %d and %H.")
+    where: Where = Field({}, description="Keep only rows with this value, or one of these, in each column.")
+    connection: str | None = Field(None, description="The Airflow connection with the store's credentials.")
 
 
 class Reference(Section):
-    path: str | None = None
-    stored: str | None = None
-    where: Where = {}
-    connection: str | None = None
-    start: datetime | None = None
-    end: datetime | None = None
-    rolling: Duration | None = None
-    past_weeks: int | None = None
-    since: datetime | None = Field(None, alias="from")
-    model_version: str | None = None
-    live_where: Where = {}
+    path: Location | None = Field(None, description="A Parquet file, folder, glob or URI.")
+    stored: Location | None = Field(None, description="A file from `driftmon fit`, in place of a fixed span.")
+    where: Where = Field({}, description="Keep only rows with this value, or one of these, in each column.")
+    connection: str | None = Field(None, description="The Airflow connection with the store's credentials.")
+    start: Moment | None = Field(None, description="The first time of a fixed span.")
+    end: Moment | None = Field(None, description="The time just after a fixed span.")
+    rolling: Length | None = Field(None, description="Compare with this long a span before each window.")
+    past_weeks: Whole | None = Field(None, ge=1, le=520, description="Compare with the same slot of past weeks.")
+    since: Moment | None = Field(None, alias="from", description="In a list of references: when this one takes over.")
+    model_version: Token | None = Field(None, description="Carried by results and metrics.")
+    live_where: Where = Field({}, description="Added to `live.where` while this reference holds.")
 
 
 class Event(Section):
-    name: str
-    start: datetime
-    end: datetime
+    name: Name = Field(max_length=200, description="Shown with the windows that it touches.")
+    start: Moment = Field(description="When it begins.")
+    end: Moment = Field(description="The time just after it.")
+
+
+class AssetSchedule(Section):
+    assets: Names = Field(min_length=1, description="Run when one of these Airflow assets updates.")
+
+
+class Pushgateway(Section):
+    url: Url | None = Field(None, description="The gateway's address, without a login.")
+    connection: str | None = Field(None, description="The Airflow connection with its address and login.")
+
+
+def _or_bare(section: type[Section], key: str) -> BeforeValidator:
+    """Lets a section's main value stand for the section."""
+
+    def expand(given: Any) -> Any:
+        return given if isinstance(given, Mapping | list | Section) else {key: given}
+
+    return BeforeValidator(expand, json_schema_input_type=section | str)
+
+
+class Export(Section):
+    pushgateway: Annotated[Pushgateway, _or_bare(Pushgateway, "url")] | None = Field(
+        None, description="Push the metrics to a Prometheus Pushgateway."
+    )
+    textfile: Textfile | None = Field(None, description="Write the metrics for the node exporter.")
+    report: Location | None = Field(None, description="Write the newest window's HTML report here.")
+    max_series: Whole = Field(50_000, ge=1, le=1_000_000, description="Refuse to export more series than this.")
+
+
+class Ready(Section):
+    marker: Location | None = Field(None, description="A file that marks the window complete. It may hold %Y, %m...")
+    min_rows: Whole | None = Field(None, ge=1, description="The window is complete with this many rows.")
+    deadline: Delay = Field(Duration(6, "h"), description="How long after the window's end to stop waiting.")
+
+
+class Shards(Section):
+    count: Whole = Field(ge=2, le=1024, description="How many Airflow tasks share a window's files.")
+    path: Location = Field(description="A folder that every worker can reach.")
+
+
+def _version(given: Any) -> int:
+    if str(given) not in ("1", "1.0"):
+        raise ValueError(f"This release reads `version: 1`, not {given!r:.80}. Write that, or upgrade driftmon.")
+    return 1
+
+
+def _schedule(given: Any) -> str | AssetSchedule:
+    return AssetSchedule.model_validate(given) if isinstance(given, Mapping | AssetSchedule) else cron(given)
+
+
+_Schedule = Annotated[
+    str | AssetSchedule, PlainValidator(_schedule, json_schema_input_type=str | AssetSchedule), SerializeAsAny()
+]
+_Reference = Annotated[Reference, _or_bare(Reference, "path")]
+_References = Annotated[
+    list[_Reference],
+    Field(min_length=1, max_length=1000),
+    BeforeValidator(listed, json_schema_input_type=_Reference | list[_Reference]),
+]
 
 
 class Monitor(Settings):
-    version: Literal[1]
-    name: str
-    references: list[Reference] = Field(alias="reference")
-    live: Side
-    time_column: str | None = None
-    time_format: str | None = None
-    window: Duration | None = None
-    timezone: str = "UTC"
-    seasonality: Literal["day_of_week", "hour_of_day", "hour_of_week"] | None = None
-    events: list[Event] = []
+    """A driftmon monitor."""
+
+    version: Annotated[Literal[1], BeforeValidator(_version)] = Field(description="The format of this file.")
+    name: MonitorName = Field(description="Names the DAG, the metrics and the history.")
+    defaults: Location | None = Field(None, description="A YAML file of settings that several monitors share.")
+    references: _References = Field(alias="reference", description="What normal looks like: one, or a dated list.")
+    live: Annotated[Side, _or_bare(Side, "path")] = Field(description="The data to check.")
+    time_column: Name | None = Field(None, description="Without it, the two paths are compared whole.")
+    time_format: TimeFormat | None = Field(None, description="For times that are not ISO: epoch_ms, '%d/%m/%Y'...")
+    window: Length | None = Field(None, description="The span of one check. Default: 1d.")
+    timezone: Zone = Field("UTC", description="The zone of calendar days, and of times that name none.")
+    seasonality: Literal["day_of_week", "hour_of_day", "hour_of_week"] | None = Field(
+        None, description="Compare a window with the reference's like weekdays or hours."
+    )
+    events: list[Event] = Field([], max_length=5000, description="Known unusual spans, whose drift does not page.")
+    enabled: bool = Field(True, description="False retires the monitor: its metrics go and its history stays.")
+    schedule: _Schedule | None = Field(None, description="Cron, a preset, or assets. Default: once a window.")
+    delay: Delay | None = Field(None, description="How long after a window's end Airflow checks it.")
+    ready: Ready | None = Field(None, description="Wait until the window's data is complete.")
+    lookback: Lookback = Field(0, description="Rescore this many earlier windows, when their files have changed.")
+    shards: Shards | None = Field(None, description="Spread a window over several Airflow tasks.")
+    connection: str | None = Field(None, description="The Airflow connection for URIs whose section names none.")
+    history: Location | None = Field(None, description="The folder or URI that keeps each window's result.")
+    export: Export = Field(default_factory=Export, description="Where the metrics and the report go.")
+    labels: dict[LabelName, Token] = Field({}, max_length=20, description="Added to metrics and alerts, for routing.")
+    alert_after: Whole = Field(
+        1, ge=1, le=1000, description="Page for drift after this many alarming windows in a row."
+    )
+    retrain_on: Literal["warning", "critical"] = Field("warning", description="The drift that emits an asset event.")
+    dashboard_url: Url | None = Field(None, description="The dashboard that alerts link to.")
+    report_url: Url | None = Field(None, description="The report that alerts link to.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _daily_by_default(cls, given: Any) -> Any:
+        timed = isinstance(given, Mapping) and given.get("time_column") is not None
+        return {**given, "window": "1d"} if timed and given.get("window") is None else given

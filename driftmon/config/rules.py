@@ -1,0 +1,150 @@
+"""Settings that are each fine alone, but cannot apply together."""
+
+from collections.abc import Callable, Iterator
+from itertools import combinations
+
+from driftmon.config.model import Monitor, Reference
+from driftmon.config.settings import Feature, JointGroup, Settings, Thresholds
+
+Key = tuple[str | int, ...]
+Conflicts = Iterator[tuple[Key, str]]
+Lacks = Callable[..., bool]  # whether the user left a key out; the model also lacks those that had a bad value
+
+RESERVED_LABELS = frozenset(
+    {"monitor", "kind", "feature", "segment", "severity", "measure", "side", "figure", "driver", "job", "instance"}
+    | {"inventory", "alertname", "alertstate", "model_version", "reference", "config", "dashboard_url", "report_url"}
+)
+_METHODS_OF = {
+    "p": ("sliced", "exact", "sinkhorn", "unbalanced"),
+    "metric": ("exact", "sinkhorn", "unbalanced"),
+    "regularisation": ("sinkhorn", "unbalanced"),
+    "reach": ("unbalanced",),
+    "device": ("sinkhorn",),
+}
+_SEASON_SECONDS = {"day_of_week": 86_400, "hour_of_day": 43_200, "hour_of_week": 43_200}  # the longest window
+_NEEDS_TIME = "It needs `time_column`. Add that, or remove this key."
+
+
+def conflicts(settings: Settings, lacks: Lacks) -> Conflicts:
+    yield from _thresholds(settings, (), lacks)
+    for name, feature in (settings.features or {}).items():
+        yield from _feature(feature, ("features", name), lacks)
+        if name in settings.exclude:
+            yield ("features", name), "It is also in `exclude`. Remove it from one of the two."
+    for name, group in (settings.joint or {}).items():
+        yield from _group(group, ("joint", name), lacks)
+    if settings.weight_column and lacks("weight_kind"):
+        yield ("weight_column",), "Say what the weights are: add `weight_kind: frequency` or `weight_kind: sampling`."
+    for key, needed in (("weight_kind", "weight_column"), ("max_segments", "segment_by")):
+        if not lacks(key) and lacks(needed):
+            yield (key,), f"It needs `{needed}`. Add that, or remove this key."
+    if settings.min_importance and all(lacks("features", name, "importance") for name in settings.features or {}):
+        yield ("min_importance",), "No feature has an `importance`. Give them one, or remove this key."
+    if len(set(settings.segment_by)) < len(settings.segment_by):
+        yield ("segment_by",), "A column is listed twice. Remove one."
+    if isinstance(settings, Monitor):
+        yield from _references(settings, lacks)
+        yield from _timing(settings, lacks)
+        yield from _operations(settings, lacks)
+
+
+def _thresholds(section: Settings | Feature | JointGroup, at: Key, lacks: Lacks) -> Conflicts:
+    for name in ("thresholds", "missing_thresholds"):
+        limits, key = getattr(section, name, None), (*at, name)
+        if not isinstance(limits, Thresholds):
+            continue
+        if lacks(*key, "warning") and lacks(*key, "critical"):
+            yield key, "Give `warning`, `critical` or both, or write `auto`."
+        if limits.warning and limits.critical and limits.warning > limits.critical:
+            yield (*key, "warning"), f"{limits.warning:g} is above `critical`, {limits.critical:g}. Swap or lower it."
+        if name == "missing_thresholds" and max(limits.warning or 0, limits.critical or 0) > 1:
+            yield key, "A missing share cannot change by more than 1. Write 0.05 for 5%."
+
+
+def _feature(feature: Feature, at: Key, lacks: Lacks) -> Conflicts:
+    yield from _thresholds(feature, at, lacks)
+    if feature.order and feature.costs:
+        yield (*at, "costs"), "Give `order` or `costs`, not both."
+    if (feature.order or feature.costs) and feature.type in ("numeric", "vector"):
+        yield (*at, "type"), "`order` and `costs` are for labels. Write `type: categorical`, or remove them."
+    if feature.unseen_cost and lacks(*at, "order") and lacks(*at, "costs"):
+        yield (*at, "unseen_cost"), "It needs `order` or `costs`. Add one, or remove this key."
+    if feature.order and len(set(feature.order)) < len(feature.order):
+        yield (*at, "order"), "A label is listed twice. Remove one."
+    if costs := feature.costs:
+        for label, row in costs.items():
+            if row.get(label):
+                yield (*at, "costs", label, label), "A label costs 0 against itself. Remove this entry."
+        for one, other in combinations(dict.fromkeys([*costs, *(label for row in costs.values() for label in row)]), 2):
+            given = {costs.get(one, {}).get(other), costs.get(other, {}).get(one)} - {None}
+            if len(given) > 1:
+                yield (*at, "costs", other, one), f"It differs from {one!r} to {other!r}. Give one cost for each pair."
+            elif not given and lacks(*at, "costs", one, other) and lacks(*at, "costs", other, one):
+                yield (*at, "costs"), f"There is no cost between {one!r} and {other!r}. Give one for each pair."
+                break
+
+
+def _group(group: JointGroup, at: Key, lacks: Lacks) -> Conflicts:
+    yield from _thresholds(group, at, lacks)
+    if "method" not in group.model_fields_set and not lacks(*at, "method"):
+        return
+    for name, methods in _METHODS_OF.items():
+        if group.method not in methods and getattr(group, name) != JointGroup.model_fields[name].default:
+            yield (*at, name), f"The method `{group.method}` takes no `{name}`. Remove it, or use {', '.join(methods)}."
+
+
+def _references(monitor: Monitor, lacks: Lacks) -> Conflicts:
+    seen = set()
+    for index, reference in enumerate(monitor.references):
+        at = ("reference", index)
+        yield from _reference(reference, at, lacks)
+        if reference.since or lacks(*at, "from"):
+            if reference.since in seen:
+                yield (*at, "from"), "Each reference of a list needs its own `from` date; only one may have none."
+            seen.add(reference.since)
+
+
+def _reference(reference: Reference, at: Key, lacks: Lacks) -> Conflicts:
+    moving = not (lacks(*at, "rolling") and lacks(*at, "past_weeks"))
+    if reference.path is None and lacks(*at, "path") and not lacks(*at) and (moving or lacks(*at, "stored")):
+        yield at, "It needs `path`, the reference's Parquet data. Add it."
+    if reference.stored:
+        for key in ("start", "end", *(() if moving else ("path", "where"))):
+            if not lacks(*at, key):
+                yield (*at, key), "`stored` takes its place. Remove one of the two."
+    if reference.start and reference.end and reference.start >= reference.end:
+        yield (*at, "end"), "It must be after `start`: the span is [start, end), so one day ends on the next."
+    if lacks("time_column"):
+        for key in ("start", "end", "rolling", "past_weeks", "from"):
+            if not lacks(*at, key):
+                yield (*at, key), _NEEDS_TIME
+
+
+def _timing(monitor: Monitor, lacks: Lacks) -> Conflicts:
+    if lacks("time_column"):
+        for key in ("window", "time_format", "seasonality", "events", "ready", "delay", "lookback", "shards"):
+            if getattr(monitor, key):
+                yield (key,), _NEEDS_TIME
+    elif monitor.window and ("window" in monitor.model_fields_set or lacks("window")):
+        if monitor.seasonality and monitor.window.seconds > _SEASON_SECONDS[monitor.seasonality]:
+            yield ("seasonality",), f"A window of {monitor.window} spans such seasons. Shorten it, or remove this key."
+        for index, reference in enumerate(monitor.references):
+            if reference.past_weeks and monitor.window.seconds > 7 * 86_400:
+                yield ("reference", index, "past_weeks"), "It needs a window of a week or less. Use `rolling` instead."
+    for index, event in enumerate(monitor.events):
+        if event.start >= event.end:
+            yield ("events", index, "end"), "It must be after `start`: an event of one day ends on the next."
+
+
+def _operations(monitor: Monitor, lacks: Lacks) -> Conflicts:
+    if lacks("history"):
+        for key, used in (("lookback", monitor.lookback), ("alert_after", monitor.alert_after > 1)):
+            if used:
+                yield (key,), "It needs `history`, where earlier windows are kept. Add that, or remove this key."
+    gateway, target = ("export", "pushgateway"), monitor.export.pushgateway
+    if target and not target.url and lacks(*gateway, "url") and lacks(*gateway, "connection"):
+        yield gateway, "Give `url`, or an Airflow `connection`."
+    if monitor.ready and lacks("ready", "marker") and lacks("ready", "min_rows"):
+        yield ("ready",), "Give `marker`, `min_rows` or both."
+    for name in RESERVED_LABELS.intersection(monitor.labels):
+        yield ("labels", name), "The metrics use this label themselves. Choose another name."

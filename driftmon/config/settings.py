@@ -1,0 +1,128 @@
+"""How two samples are compared: all that `driftmon.compare` takes, and the first half of a monitor."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, PlainValidator, SerializeAsAny
+
+from driftmon.config.values import Name, Names, Order, Positive, Section, Whole, by_name, listed
+from driftmon.result import ColumnKind, Measure
+
+MAX_FEATURES = 5000
+MAX_GROUPS = 100
+MAX_SEGMENTS = 200
+MAX_LABELS = 1000
+
+Figure = Literal["energy", "hellinger", "kl", "jensen_shannon", "psi", "ks"]
+Skippable = Literal["missing", "values", "volume"]
+Cost = Annotated[float, Field(ge=0)]
+
+
+class Thresholds(Section):
+    warning: Positive | None = Field(None, description="The check warns at or above this.")
+    critical: Positive | None = Field(None, description="The check is critical at or above this.")
+    measure: Measure = Field("score", description="The unit-free score, or the distance in the feature's own units.")
+
+
+def _limits(given: Any) -> Thresholds | Literal["auto"]:
+    if isinstance(given, dict | Thresholds):
+        return Thresholds.model_validate(given)
+    if given != "auto":
+        raise ValueError(f"Expected `auto` or numbers such as {{warning: 0.1, critical: 0.25}}, not {given!r:.80}.")
+    return "auto"
+
+
+_Limits = Thresholds | Literal["auto"]
+Limits = Annotated[_Limits, PlainValidator(_limits, json_schema_input_type=_Limits), SerializeAsAny()]
+
+
+class Feature(Section):
+    type: ColumnKind | None = Field(None, description="How to score the column. Default: by its Arrow type.")
+    thresholds: Limits | None = Field(None, description="For this feature's distribution. Default: the monitor's.")
+    missing_thresholds: Limits | None = Field(None, description="For its missing share. Default: the monitor's.")
+    units: Name | None = Field(None, max_length=40, description="What its numbers count, for sentences: minutes.")
+    importance: Cost | None = Field(None, description="Ranks the findings, and weighs the model's one score.")
+    p: Order = Field(1, description="The order of the Wasserstein distance.")
+    order: list[Name] | None = Field(
+        None, min_length=2, max_length=MAX_LABELS, description="Its labels from lowest to highest."
+    )
+    costs: dict[Name, dict[Name, Cost]] | None = Field(
+        None, min_length=1, max_length=MAX_LABELS, description="What moving from one label to another costs."
+    )
+    unseen_cost: Positive | None = Field(None, description="The cost of a label outside `order` or `costs`.")
+
+
+class JointGroup(Section):
+    features: Names = Field(["*"], min_length=1, description="Names or glob patterns of the group's features.")
+    thresholds: Limits | None = Field(None, description="Default: the monitor's.")
+    method: Literal["witness", "sliced", "exact", "sinkhorn", "unbalanced"] = Field(
+        "witness", description="How the joint distance is found."
+    )
+    p: Order = Field(1, description="The order of the distance. Not for `witness`.")
+    metric: Literal["euclidean", "manhattan", "cosine"] = Field(
+        "euclidean", description="The cost between two rows, for `exact`, `sinkhorn` and `unbalanced`."
+    )
+    sample: Whole | None = Field(None, ge=20, le=1_000_000, description="The most rows to sample from each side.")
+    regularisation: Positive | None = Field(None, description="For `sinkhorn` and `unbalanced`. Default: by the data.")
+    reach: Positive | None = Field(None, description="For `unbalanced`: past this distance, mass is dropped.")
+    device: str | None = Field(None, description="For `sinkhorn`: a PyTorch device, such as cuda.")
+
+
+def _group(given: Any) -> Any:
+    return {"features": given} if isinstance(given, list | tuple) else given
+
+
+def _groups(given: Any) -> Any:
+    switch = str(given).lower()
+    if switch in ("true", "on", "yes"):
+        return None
+    if switch in ("false", "off", "no", "none"):
+        return {}
+    if isinstance(given, str) or (isinstance(given, list) and any(isinstance(item, str) for item in given)):
+        raise ValueError("Name each group, as in `route: {features: [air_time, distance]}`, or write `joint: false`.")
+    return by_name(given)
+
+
+def _feature(given: Any) -> Any:
+    return {"type": given} if isinstance(given, str) else given
+
+
+_Feature = Annotated[Feature, BeforeValidator(_feature, json_schema_input_type=Feature | ColumnKind | None)]
+_Features = Annotated[
+    dict[Name, _Feature],
+    Field(min_length=1, max_length=MAX_FEATURES),
+    BeforeValidator(by_name, json_schema_input_type=dict[str, _Feature] | list[Name | dict[str, _Feature]] | Name),
+]
+_Group = Annotated[JointGroup, BeforeValidator(_group, json_schema_input_type=JointGroup | list[Name] | None)]
+_Groups = Annotated[
+    Annotated[dict[Name, _Group], Field(max_length=MAX_GROUPS)] | None,
+    BeforeValidator(_groups, json_schema_input_type=dict[str, _Group] | list[dict[str, _Group]] | bool | None),
+]
+
+
+class Settings(Section):
+    features: _Features | None = Field(None, description="Names or glob patterns. Default: every usable column.")
+    exclude: Names = Field([], description="Names or glob patterns of columns to leave out.")
+    thresholds: Limits = Field("auto", description="On each feature's score. `auto` learns them from the reference.")
+    missing_thresholds: Limits = Field("auto", description="On the change in each feature's missing share.")
+    false_alarm_rate: float = Field(
+        0.01, ge=1e-6, le=0.5, description="How often chance alone may alarm, for the whole monitor, each window."
+    )
+    noise_floor: bool = Field(True, description="Raise thresholds to what chance alone reaches.")
+    min_rows: Whole = Field(30, ge=1, description="A window with fewer rows is `no_data`.")
+    skip_checks: Annotated[
+        list[Skippable], BeforeValidator(listed, json_schema_input_type=Skippable | list[Skippable])
+    ] = Field([], description="Kinds of check to leave out.")
+    joint: _Groups = Field(None, description="Named groups checked jointly, or false. Default: one group, `all`.")
+    segment_by: Names = Field([], max_length=8, description="Also check within each value of these columns.")
+    max_segments: Whole = Field(20, ge=1, le=MAX_SEGMENTS, description="Smaller segments past this many are pooled.")
+    unit: Name | None = Field(None, description="Rows that share this column's value are not independent.")
+    weight_column: Name | None = Field(None, description="The column that holds each row's weight.")
+    weight_kind: Literal["frequency", "sampling"] | None = Field(
+        None, description="Whether a weight counts identical rows, or makes up for sampling."
+    )
+    min_importance: Cost | None = Field(None, description="Features of less importance are shown but do not page.")
+    figures: Annotated[list[Figure], BeforeValidator(listed, json_schema_input_type=Figure | list[Figure])] = Field(
+        [], description="Other figures to report for each feature. Verdicts do not use them."
+    )
+    memory_budget_mb: Whole = Field(1024, ge=1, description="Past this, columns are streamed into signatures.")
+    threads: Whole | None = Field(None, ge=1, le=1024, description="Default: the CPUs that the process may use.")
