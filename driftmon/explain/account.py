@@ -1,0 +1,32 @@
+"""An explanation, and the rounding that keeps it small and keeps any one row's value out of it."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from driftmon.columns import Floats
+
+FEW = 5  # nothing is said or drawn about fewer rows than this
+
+
+@dataclass(frozen=True)
+class Account:
+    """Strict JSON values in plain Python types, and aggregates only."""
+
+    sentence: str
+    details: dict[str, Any] = field(default_factory=dict)
+    plot: dict[str, Any] | None = None
+
+
+def rounded(values: Floats, digits: int = 3) -> list[float]:
+    """The values to this many digits, or to more where they lie close together far from zero."""
+    largest, half_range = float(np.abs(values).max()), float(values.max() / 2 - values.min() / 2)
+    digits += int(math.log10(largest / half_range)) if half_range else 3
+    shortened = (float(f"{value:.{digits}g}") for value in values.tolist())
+    return [short if math.isfinite(short) else math.copysign(largest, short) for short in shortened]
+
+
+def shares(masses: Floats) -> list[Any]:
+    return list(masses.round(5).tolist())

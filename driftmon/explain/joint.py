@@ -1,0 +1,133 @@
+"""Which relation between columns changed, from the rows that the joint check sampled."""
+
+from collections.abc import Mapping, Sequence
+from typing import cast
+
+import numpy as np
+
+from driftmon.columns import Column, Floats, Labels, Numbers, Vectors
+from driftmon.explain import words
+from driftmon.explain.account import FEW, Account
+from driftmon.explain.classes import Classes, classes_of, cross, relation_plot
+from driftmon.explain.vectors import explain_vectors
+from driftmon.summary.values import Values
+
+Table = Mapping[str, Numbers | Labels]
+CLEAR = 3.5  # standard errors that a change must reach before a sentence rests on it
+
+
+def explain_joint(
+    view: str,
+    drivers: Sequence[str],
+    partner: str | None,
+    reference: Mapping[str, Column],
+    live: Mapping[str, Column],
+    *,
+    plot: bool,
+) -> Account:
+    """`view` is the witness view or the solver that saw the change; `partner` best predicts the first driver."""
+    first = next(iter(drivers or reference))
+    before, after = reference[first], live[first]
+    if isinstance(before, Vectors) and isinstance(after, Vectors):
+        return explain_vectors(before.values, after.values, plot=plot)
+    old, new = cast(Table, reference), cast(Table, live)
+    second = next((name for name in (partner, *drivers, *old) if name is not None and name != first), None)
+    if second is None:
+        return Account(f"the rows moved in {first}")
+    y, x = (classes_of(name, old[name], new[name]) for name in (first, second))
+    leading = list(drivers[:3]) or [first]
+    if view == "residual":
+        evidence = _correlation(x, y, old, new) or _offset(x, y, old, new) or _combination(x, y)
+        sentence = f"the relation between {first} and {second} changed"
+    elif view == "neighbour":
+        evidence = _combination(x, y)
+        sentence = f"the rows' combinations of values changed, most in {words.listing(leading)}"
+    elif view == "spread":
+        evidence = _directions(leading, old, new, spread=True)
+        sentence = "the rows' spread changed" + ("" if evidence else f", most in {words.listing(leading)}")
+    else:
+        evidence = _directions(leading, old, new, spread=False) or _correlation(x, y, old, new)
+        sentence = "the rows shifted as a whole" + ("" if evidence else f", most in {words.listing(leading)}")
+    return Account(
+        f"{sentence}: {evidence}" if evidence else sentence,
+        {"relation": [first, second]},
+        relation_plot(x, y) if plot else None,
+    )
+
+
+def _correlation(x: Classes, y: Classes, *sides: Table) -> str | None:
+    found, variance = [], 0.0
+    for side in sides:
+        a, b = side[x.column], side[y.column]
+        if not (isinstance(a, Numbers) and isinstance(b, Numbers)):
+            return None
+        both = np.isfinite(a.values) & np.isfinite(b.values)
+        if both.sum() < 2 * FEW:
+            return None
+        u, v = _ranks(a.values[both]), _ranks(b.values[both])
+        if not (u.any() and v.any()):
+            return None
+        found.append(float(np.mean(u * v) / (u.std() * v.std())))
+        variance += 1.06 / (len(u) - 3)  # of Fisher's z for a rank correlation
+    old, new = np.arctanh(np.clip(found, -0.9999, 0.9999))
+    if abs(found[1] - found[0]) < 0.02 or abs(new - old) < CLEAR * variance**0.5:
+        return None
+    return f"the rank correlation {words.change(round(found[0], 2), round(found[1], 2))}"
+
+
+def _ranks(values: Floats) -> Floats:
+    """Centred, with ties sharing their mean rank."""
+    _, which, ties = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(ties) - ties / 2 - len(values) / 2)[which])
+
+
+def _offset(x: Classes, y: Classes, old: Table, new: Table) -> str | None:
+    """Whether y is higher or lower than it used to be in the same class of x."""
+    before, after = old[y.column], new[y.column]
+    if not (isinstance(before, Numbers) and isinstance(after, Numbers)):
+        return None
+    higher = lower = 0
+    gaps = []
+    for at in range(len(x.names)):
+        usual, now = Values.of(before.values[x.reference == at]), Values.of(after.values[x.live == at])
+        if min(usual.mass, now.mass) >= FEW:
+            middle = float(usual.quantiles(0.5))
+            gaps.append(float(now.quantiles(0.5)) / 2 - middle / 2)
+            higher += int(np.sum(now.sorted > usual.quantiles(0.6)))
+            lower += int(np.sum(now.sorted < usual.quantiles(0.4)))
+    gap = 2 * sorted(gaps)[len(gaps) // 2] if gaps else 0
+    if (higher - lower) * np.sign(gap) <= max(CLEAR * (higher + lower) ** 0.5, (higher + lower) / 4):
+        return None
+    way = "higher" if gap > 0 else "lower"
+    return f"for a like {x.column}, {y.column} is typically {words.number(abs(gap), 2)} {way}"
+
+
+def _combination(x: Classes, y: Classes) -> str | None:
+    """The pair of classes whose share changed most surely."""
+    before, after = cross(x, y)
+    sizes = len(x.reference), len(x.live)
+    pooled = (before * sizes[0] + after * sizes[1]) / sum(sizes)
+    error = np.sqrt(np.maximum(pooled * (1 - pooled), 1e-12) * (1 / sizes[0] + 1 / sizes[1]))
+    sureness = np.abs(after - before) / error * (np.maximum(before * sizes[0], after * sizes[1]) >= FEW)
+    row, column = np.unravel_index(sureness.argmax(), sureness.shape)
+    if sureness[row, column] < CLEAR:
+        return None
+    moved = words.share_change(before[row, column], after[row, column])
+    return f"rows with {y.column} {y.names[row]} and {x.column} {x.names[column]} {moved}"
+
+
+def _directions(names: Sequence[str], old: Table, new: Table, *, spread: bool) -> str | None:
+    """Which way each leading column went, by where the live rows rank among the reference's."""
+    clauses = []
+    for name in names:
+        before, after = old[name], new[name]
+        way = "changed"
+        if isinstance(before, Numbers) and isinstance(after, Numbers):
+            usual, now = Values.of(before.values), Values.of(after.values)
+            if min(usual.mass, now.mass) >= FEW:
+                was, ranks = ((usual.cdf(s.sorted) + usual.cdf(s.sorted, "left") - 1) for s in (usual, now))
+                lean = np.abs(ranks).mean() - np.abs(was).mean() if spread else ranks.mean() - was.mean()
+                if abs(lean) > was.std() * (1 / usual.mass + 1 / now.mass) ** 0.5:
+                    way = (("narrower", "wider") if spread else ("down", "up"))[int(lean > 0)]
+        clauses.append(f"{name} {way}")
+    return None if all(clause.endswith(" changed") for clause in clauses) else words.listing(clauses)

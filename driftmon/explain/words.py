@@ -1,0 +1,69 @@
+"""Numbers, shares and labels as people write them."""
+
+import math
+import re
+from collections.abc import Sequence
+
+LONGEST_LABEL = 40
+
+
+def number(value: float, digits: int = 3) -> str:
+    """This many significant digits: 0.0412, 190, 27,000, 1.5e+12."""
+    short = f"{value + 0.0:.{digits}g}"
+    if not 1e-4 <= abs(value) < 10.0 ** max(9, digits + 3):
+        return short
+    decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
+    text = f"{float(short):,.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def numbers(*values: float) -> list[str]:
+    """All with the same digits: enough to show how far apart they are."""
+    half_range = max(values) / 2 - min(values) / 2
+    needed = math.ceil(math.log10(max(map(abs, values)) / half_range) + 0.5) if half_range else 6
+    return [number(value, min(max(3, needed), 17)) for value in values]
+
+
+def exact(value: float) -> str:
+    """A value that many rows share, which people will want to search for."""
+    return f"{value + 0.0:.15g}" if abs(value) >= 1e6 else f"{value + 0.0:.7g}"
+
+
+def percent(share: float) -> str:
+    """Never 0% or 100% unless it is so."""
+    if 0.99 < share < 1:
+        return f"{min(math.floor(share * 1000), 999) / 10}%"
+    return "under 0.01%" if 0 < share < 1e-4 else f"{number(100 * share, 2)}%"
+
+
+def change(before: float, after: float, units: str | None = None) -> str:
+    old, new = numbers(before, after)
+    return with_units(f"{'rose' if after > before else 'fell'} from {old} to {new}", units)
+
+
+def share_change(before: float, after: float) -> str:
+    old, new = percent(before), percent(after)
+    if old == new:
+        old, new = (f"{text}%" for text in numbers(100 * before, 100 * after))
+    return f"{'rose' if after > before else 'fell'} from {old} to {new}"
+
+
+def with_units(text: str, units: str | None) -> str:
+    return f"{text} {units}" if units else text
+
+
+def label(text: str) -> str:
+    """Bare if it is one word; else quoted, so that stray spaces and empty labels show."""
+    if len(text) > LONGEST_LABEL:
+        text = text[: LONGEST_LABEL - 3] + "..."
+    return text if re.fullmatch(r"[\w.+-]+", text) else repr(text)
+
+
+def listing(items: Sequence[str], most: int = 3) -> str:
+    """'a', 'a and b', 'a, b, c and 4 more'."""
+    *first, last = items if len(items) <= most else [*items[:most], f"{len(items) - most:,} more"]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"

@@ -1,0 +1,192 @@
+"""Results for a terminal or a task log: worst first, and short however many checks there are."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from io import StringIO
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from driftmon.explain import words
+from driftmon.outputs import findings
+from driftmon.outputs.findings import Finding, figure, name_of, printable, status_name
+from driftmon.result import DRIFT_KINDS, Result, Status
+
+MOST_ALARMS, MOST_GAPS, MOST_SKIPS, MOST_WINDOWS = 20, 5, 4, 30
+ROWS = 12  # quiet checks fill the table up to this many
+LOG_WIDTH = 120
+NOTE_WIDTH = 48  # a sentence goes beside its row when this much is free, and below it otherwise
+GAP = "  "
+STYLES: dict[Status, str] = {"critical": "bold red", "warning": "yellow", "no_data": "magenta", "ok": "green"}
+
+
+@dataclass(frozen=True)
+class Row:
+    status: Status
+    cells: Sequence[str]
+    note: str = ""
+
+
+def print_result(result: Result, console: Console) -> None:
+    _headline(console, result.status, result.monitor, findings.span(result, result))
+    _say(console, ", ".join(findings.facts(result)))
+    if result.reason:
+        _say(console, result.reason, STYLES["no_data"])
+    alarms = findings.findings(check for check in result.checks if check.alarming)
+    gaps = findings.findings(
+        check for check in result.checks if check.status == "no_data" and check.reason != result.reason
+    )
+    shown = [*alarms[:MOST_ALARMS], *gaps[:MOST_GAPS]]
+    quiet = [c for c in result.checks if c.status == "ok" and c.kind in DRIFT_KINDS and c.segment is None]
+    shown += [Finding(check, ()) for check in quiet[: max(0, ROWS - len(shown))]]
+    heads = ("Status", "Feature", "Check", "Distance", "Score", "Threshold")
+    _table(console, heads, [_row(finding) for finding in shown], text_columns=3, note="What changed")
+    console.print()
+    if len(alarms) > MOST_ALARMS:
+        rest = list(dict.fromkeys(name_of(finding.check) for finding in alarms[MOST_ALARMS:]))
+        _say(console, f"Also alarming: {words.listing(rest, 8)}.")
+    hidden = len(result.checks) > len(shown)
+    _say(console, findings.census(result.checks, "check") + (". --json and --html list them all." if hidden else "."))
+    skipped = list(findings.skipped_by_reason(result).items())
+    for reason, names in skipped[:MOST_SKIPS]:
+        _say(console, f"Skipped {words.listing(names)}: {reason}", "dim")
+    if rest := [name for _, names in skipped[MOST_SKIPS:] for name in names]:
+        _say(console, f"Also skipped: {words.listing(rest)}", "dim")
+
+
+def result_text(result: Result) -> str:
+    """The same table without colour, for a log."""
+    text = StringIO()
+    print_result(result, Console(file=text, width=LOG_WIDTH, color_system=None, force_jupyter=False))
+    return text.getvalue()
+
+
+def print_backtest(results: Iterable[Result], console: Console) -> None:
+    """The windows that alarmed, then how often each check did."""
+    windows = list(results)
+    if not windows:
+        _say(console, "No whole window lies in that span.")
+        return
+    _headline(console, None, windows[0].monitor, findings.span(windows[0], windows[-1]))
+    _say(console, findings.census(windows, "window"))
+    notable = windows if len(windows) <= ROWS else [result for result in windows if result.status != "ok"]
+    worst = sorted(notable, key=lambda result: -max((check.pressure for check in result.checks), default=0))
+    kept = {id(result) for result in worst[:MOST_WINDOWS]}
+    rows = [
+        Row(r.status, (status_name(r.status), findings.window_name(r), f"{r.live_rows:,}"), findings.causes(r))
+        for r in notable
+        if id(r) in kept
+    ]
+    _table(console, ("Status", "Window", "Rows"), rows, text_columns=2, note="Causes")
+    if len(notable) > len(rows):
+        _say(console, f"These are the worst {len(rows)} of {len(notable):,}. --json and --html list them all.", "dim")
+    _print_tallies(findings.tallies(windows), console)
+    _say(console, f"{findings.alarm_rate(windows)}.", "bold")
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Yields progress(done, total). It draws on standard error, only if that is a terminal, and leaves no trace."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(printable(label), total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _print_tallies(tallies: Sequence[findings.Tally], console: Console) -> None:
+    loud = [tally for tally in tallies if tally.alarms]
+    rows = [
+        Row(
+            tally.worst.status,
+            (
+                tally.worst.kind,
+                name_of(tally.worst),
+                *(f"{count:,}" for count in (tally.statuses["warning"], tally.statuses["critical"], tally.scored)),
+                words.percent(tally.alarms / tally.scored),
+            ),
+        )
+        for tally in loud[: 2 * MOST_ALARMS]
+    ]
+    _table(console, ("Check", "Feature", "Warning", "Critical", "Windows", "Alarmed"), rows, text_columns=2)
+    console.print()
+    if len(loud) > len(rows):
+        _say(console, f"{words.count(len(loud) - len(rows), 'more check')} alarmed, none more often.")
+    if quiet := sum(bool(tally.scored) and not tally.alarms for tally in tallies):
+        _say(console, f"{words.count(quiet, 'check')} never alarmed.")
+    if blind := [name_of(tally.worst) for tally in tallies if not tally.scored]:
+        _say(console, f"Never had the data to be scored: {words.listing(list(dict.fromkeys(blind)))}.")
+
+
+def _row(finding: Finding) -> Row:
+    check = finding.check
+    notes = [] if check.status == "ok" else [findings.story(check), finding.elsewhere]
+    if check.alarming and check.drivers and len(check.drivers) > 1:
+        notes.insert(1, f"drivers: {', '.join(check.drivers[:3])}")
+    if check.alarming and not check.pages:
+        notes.append("does not page")
+    cells = status_name(check.status), name_of(check), check.kind, figure(check.distance), figure(check.score)
+    return Row(check.status, (*cells, findings.threshold(check)), "; ".join(n.rstrip(".") for n in notes if n))
+
+
+def _headline(console: Console, status: Status | None, monitor: str | None, span: str) -> None:
+    title = Text(status_name(status).upper(), STYLES[status]) if status else Text("BACKTEST", "bold")
+    _write(console, Text(GAP).join([title, *(Text(printable(part), "bold") for part in (monitor, span) if part)]))
+
+
+def _table(console: Console, heads: Sequence[str], rows: Sequence[Row], text_columns: int, note: str = "") -> None:
+    """Nothing is cut short: a name too long for the second column takes a line of its own."""
+    if not rows:
+        return
+    lines = [list(heads), *([printable(cell) for cell in row.cells] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    room = console.width - (sum(widths) - widths[1]) - len(GAP) * (len(widths) - 1)
+    widths[1] = max(cell_len(line[1]) for line in lines if line is lines[0] or cell_len(line[1]) <= room)
+    indent, full = widths[0] + len(GAP), sum(widths) + len(GAP) * len(widths)
+    beside = console.width - full >= NOTE_WIDTH
+
+    def lay_out(cells: Sequence[str]) -> Text:
+        padded = (
+            cell + " " * (width - cell_len(cell)) if at < text_columns else cell.rjust(width)
+            for at, (cell, width) in enumerate(zip(cells, widths, strict=False))
+        )
+        return Text(GAP.join(padded))
+
+    console.print()
+    head = lay_out(heads) + (GAP + note if beside and any(row.note for row in rows) else "")
+    head.stylize("bold")
+    _write(console, head)
+    for row, cells in zip(rows, lines[1:], strict=True):
+        lead = lay_out(cells[:1])
+        lead.stylize(STYLES[row.status])
+        if cell_len(cells[1]) > widths[1]:
+            _write(console, Text(cells[1]), lead + GAP)
+            lead, cells[1] = Text(" " * widths[0]), ""
+        line = lead + lay_out(cells)[widths[0] :]
+        if row.note and beside:
+            _write(console, Text(printable(row.note)), line + GAP)
+        else:
+            _write(console, line)
+            if row.note:
+                _write(console, Text(printable(row.note)), Text(" " * (indent + len(GAP))))
+
+
+def _say(console: Console, text: str, style: str = "") -> None:
+    _write(console, Text(printable(text), style))
+
+
+def _write(console: Console, text: Text, lead: Text | None = None) -> None:
+    """Wrap the text to the right of its lead, with no spaces left at the ends of lines."""
+    lead = lead or Text()
+    for line in text.wrap(console, max(20, console.width - lead.cell_len)):
+        whole = lead + line
+        whole.rstrip()
+        console.print(whole, soft_wrap=True)
+        lead = Text(" " * lead.cell_len)
