@@ -1,0 +1,60 @@
+# Every target sets up what it needs. A fresh machine needs only Python 3.11 or later, git and make.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+UV := .tools/uv/bin/uv
+INSTALLED := $(VENV)/.installed
+
+# Trust the certificates that the machine trusts, as pip does.
+export UV_SYSTEM_CERTS := 1
+
+.PHONY: help setup demo test lint test-celery format dashboards lock clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' Makefile
+
+setup: $(INSTALLED) ## Install driftmon and the locked development dependencies in .venv
+
+demo: setup ## Run the flights monitor in Airflow on the blizzard of February 2013
+	$(BIN)/python scripts/demo.py
+
+test: lint ## Run lint, types, import layers and the tests
+	scripts/get-programs.sh prometheus prometheus-pushgateway prometheus-alertmanager chromium
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+lint: setup ## Run lint, types and import layers
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-celery: setup ## Run a sharded check on two Celery workers, with Redis and PostgreSQL
+	$(UV) pip install --quiet --python $(BIN)/python --compile-bytecode --requirement requirements-celery.lock
+	scripts/get-programs.sh redis-server postgresql
+	$(BIN)/pytest -m celery $(ARGS)
+
+format: setup ## Format the code and apply the safe lint fixes
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+dashboards: setup ## Generate the Grafana dashboards' JSON
+	$(BIN)/python dashboards/generate.py
+
+COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+lock: $(UV) ## Lock the dependencies anew; ARGS=--upgrade moves to the newest versions
+	$(COMPILE) --extra airflow --extra demo --group dev $(ARGS) --output-file requirements-dev.lock pyproject.toml
+	$(COMPILE) --group celery --constraint requirements-dev.lock $(ARGS) --output-file requirements-celery.lock
+
+clean: ## Remove the environment, the unpacked programs and the demo's Airflow home
+	rm -rf $(VENV) .tools .demo
+
+# uv has a folder of its own, so that it can make .venv where Python lacks ensurepip.
+$(UV):
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "driftmon needs Python 3.11 or later: run make PYTHON=python3.11")'
+	$(PYTHON) -m venv .tools/uv && .tools/uv/bin/pip install --quiet uv || $(PYTHON) -m pip install --quiet --target .tools/uv uv
+
+$(INSTALLED): requirements-dev.lock pyproject.toml | $(UV)
+	$(UV) venv --quiet --allow-existing --python $(PYTHON) $(VENV)
+	$(UV) pip install --quiet --python $(BIN)/python --compile-bytecode --requirement requirements-dev.lock --editable .
+	$(BIN)/python -m compileall -q driftmon
+	touch $@
