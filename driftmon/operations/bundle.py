@@ -1,0 +1,40 @@
+"""The files that are deployed beside the package: the DAG file, the dashboards, the rules and their runbook."""
+
+import re
+from pathlib import Path
+
+from driftmon import storage
+from driftmon.errors import ConfigError
+
+# The build copies these from the repository into the wheel, under driftmon/bundled.
+BUNDLED = (
+    "configs/alertmanager/alertmanager.yml",
+    "configs/grafana/dashboards.yml",
+    "configs/grafana/datasources.yml",
+    "configs/prometheus/alerts.yml",
+    "configs/prometheus/prometheus.yml",
+    "dags/drift_monitors.py",
+    "dashboards/fleet.json",
+    "dashboards/monitor.json",
+    "docs/runbook.md",
+)
+
+
+def write_bundle(folder: Path, runbook_url: str | None = None, *, force: bool = False) -> list[Path]:
+    """Write the files under `folder`, laid out as in the repository. One that was edited there is not overwritten."""
+    package = Path(__file__).parent.parent
+    source = package / "bundled" if (package / "bundled").is_dir() else package.parent  # a wheel, or a checkout
+    files = {folder / name: (source / name).read_bytes() for name in BUNDLED}
+    if runbook_url:
+        if not re.fullmatch(r"https?://[\w.~:/?@!$&*+,;=%-]+", runbook_url):
+            raise ConfigError(f"{runbook_url!r} is no address for the runbook. Give an http(s) URL without a #.")
+        rules = folder / "configs/prometheus/alerts.yml"
+        files[rules] = files[rules].replace(b"docs/runbook.md#", runbook_url.encode() + b"#")
+    differing = [str(path) for path, data in files.items() if path.exists() and storage.read_bytes(str(path)) != data]
+    if differing and not force:
+        raise ConfigError(
+            f"These files exist, with other content: {', '.join(differing)}. Pass --force to replace them."
+        )
+    for path, data in files.items():
+        storage.write_bytes(str(path), data)
+    return list(files)

@@ -1,0 +1,134 @@
+"""Sending a result to where the config says, unless a newer window is already there."""
+
+import logging
+from collections.abc import Callable
+from contextlib import nullcontext
+from datetime import datetime
+
+from driftmon import storage
+from driftmon.config import Monitor, Pushgateway
+from driftmon.errors import ConfigError, DataError, DriftmonError
+from driftmon.operations.paging import paging_checks
+from driftmon.operations.schedule import due
+from driftmon.outputs import history
+from driftmon.outputs.metrics import Metric, exposition, read_gauge, result_samples
+from driftmon.outputs.prometheus import Gateway, own_textfile
+from driftmon.result import Check, Result
+
+log = logging.getLogger("driftmon")
+
+Connect = Callable[[Pushgateway], Gateway]
+
+
+def from_environment(settings: Pushgateway) -> Gateway:
+    if settings.url is None:
+        raise ConfigError(
+            f"Only Airflow can read the connection {settings.connection}. Add export.pushgateway.url for the command."
+        )
+    return Gateway.from_environment(settings.url)
+
+
+def withheld(monitor: Monitor, result: Result, checked_at: datetime) -> str | None:
+    """Why this result is neither stored nor published, if it isn't."""
+    if not monitor.enabled:
+        return "the monitor has `enabled: false`"
+    # A mistyped year would otherwise count as the newest window, and keep every real one out.
+    return "its window has not begun" if result.start and result.start > checked_at else None
+
+
+def publish(
+    monitor: Monitor, result: Result, checked_at: datetime, connect: Connect = from_environment
+) -> list[Check] | None:
+    """Publish a result that has been recorded. Returns the checks that page, or None when it was declined."""
+    if reason := withheld(monitor, result, checked_at):
+        log.warning("Not stored or published: %s.", reason)
+        return None
+    if _superseded(monitor, result):
+        return _decline("the history")
+    paging = paging_checks(monitor, _leading_to(monitor, result))
+    if not _export(monitor, result, paging, checked_at, connect):
+        return _decline("Prometheus's source")
+    if monitor.export.report:
+        _write_report(monitor, result, monitor.export.report)
+    # A gateway can't compare and swap: a run that finished meanwhile may just have been overwritten.
+    if _superseded(monitor, result):
+        publish_stored(monitor, connect)
+        return None
+    return paging
+
+
+def _decline(place: str) -> list[Check] | None:
+    log.info("Not published: %s holds a newer window.", place)
+    return None
+
+
+def _superseded(monitor: Monitor, result: Result) -> bool:
+    end = result.end
+    return end is not None and any(entry.end > end for entry in history.entries(history.folder(monitor)))
+
+
+def _leading_to(monitor: Monitor, result: Result) -> list[Result]:
+    """The stored results that paging needs, and this one in the place of its own."""
+    stored = history.recent(monitor, result.end, monitor.alert_after) if monitor.alert_after > 1 else []
+    return [*(stored[:-1] if stored and stored[-1].end == result.end else stored), result]
+
+
+def _export(monitor: Monitor, result: Result, paging: list[Check], checked_at: datetime, connect: Connect) -> bool:
+    """Write the textfile and push to the gateway. False when one of them holds a newer window."""
+    textfile, pushgateway = monitor.export.textfile, monitor.export.pushgateway
+    if not (textfile or pushgateway):
+        return True
+    text = exposition(result_samples(monitor, result, paging, checked_at, due(monitor, checked_at)))
+
+    def newer(exposed: bytes) -> bool:
+        ends = read_gauge(exposed, Metric.WINDOW_END_TIMESTAMP_SECONDS)
+        return result.end is not None and ends.get(monitor.name, float("-inf")) > result.end.timestamp()
+
+    with own_textfile(textfile, monitor.name) if textfile else nullcontext(b"") as current:
+        if newer(current):
+            return False
+        if textfile:
+            storage.write_bytes(textfile, text)
+            log.info("Wrote the metrics to %s.", textfile)
+    if pushgateway:
+        try:
+            gateway = connect(pushgateway)
+            if newer(gateway.read()):
+                return False
+            gateway.push("monitor", monitor.name, text)
+        except DriftmonError as error:
+            kept = " The result is stored, and `driftmon publish` sends it again." if monitor.history else ""
+            raise type(error)(f"{error}{kept}") from None
+        log.info("Pushed the metrics to %s.", gateway.url)
+    return True
+
+
+def _write_report(monitor: Monitor, result: Result, uri: str) -> None:
+    from driftmon.outputs.report import render_report
+
+    past = history.recent(monitor, result.end, history.TREND_WINDOWS)
+    # What Airflow hands on has no plots, and the stored copy does.
+    full = past[-1] if past and past[-1].end == result.end else result
+    storage.write_bytes(uri, render_report(full, past).encode())
+
+
+def publish_stored(monitor: Monitor, connect: Connect = from_environment) -> None:
+    """Publish the newest stored result again. It keeps its own time, so a monitor that stopped still shows."""
+    if not monitor.enabled:
+        return retire(monitor, connect)
+    if monitor.history is None:
+        raise ConfigError(f"Monitor {monitor.name} stores no results to publish. Set `history`.")
+    if not (stored := history.entries(history.folder(monitor))):
+        raise DataError(f"{monitor.history} holds no result of monitor {monitor.name}. Run `driftmon check` first.")
+    publish(monitor, stored[-1].read(), storage.modified(stored[-1].uri), connect)
+    return None
+
+
+def retire(monitor: Monitor, connect: Connect = from_environment) -> None:
+    """Remove a monitor's metrics. Its history stays."""
+    if (textfile := monitor.export.textfile) and storage.exists(textfile):
+        with own_textfile(textfile, monitor.name):
+            storage.delete(textfile)
+    if monitor.export.pushgateway:
+        connect(monitor.export.pushgateway).delete("monitor", monitor.name)
+    log.info("Monitor %s is retired, and its metrics are removed.", monitor.name)

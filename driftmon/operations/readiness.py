@@ -1,0 +1,57 @@
+"""Whether a window's data has arrived."""
+
+import logging
+import re
+from datetime import datetime, timedelta
+from itertools import accumulate
+
+from driftmon import storage
+from driftmon.config import Monitor, Ready
+from driftmon.errors import DataError
+from driftmon.windows import Duration, Window, in_zone, last_complete, shift, window_ending
+
+log = logging.getLogger("driftmon")
+
+_COUNTING_CHUNK_ROWS = 4_000_000
+
+
+def awaited(monitor: Monitor, window: Window, now: datetime, ready: Ready | None) -> str | None:
+    """What the window still lacks, in words. Past the deadline nothing is awaited: what is there gets checked."""
+    if ready is None or now >= shift(window.end, ready.deadline, 1, monitor.timezone):
+        return None
+    if ready.marker and not storage.exists(marker := _dated(ready.marker, window, monitor.timezone)):
+        return f"{marker} does not exist yet"
+    if ready.min_rows:
+        try:
+            enough = _holds(monitor, window, ready.min_rows)
+        except DataError as error:  # a folder that is not there yet, or a file that is still being written
+            return str(error)
+        return None if enough else f"it has fewer than {ready.min_rows:,} rows"
+    return None
+
+
+def _dated(pattern: str, window: Window, zone: str) -> str:
+    """The marker of the window's last partition, which is the last to arrive."""
+    last = in_zone(window.end - timedelta(seconds=1), zone)
+    return re.sub(r"%[YmdH]", lambda code: last.strftime(code[0]), pattern)
+
+
+def _holds(monitor: Monitor, window: Window, rows: int) -> bool:
+    from driftmon.monitor import live_source
+
+    chunks = live_source(monitor, window).chunks([window], _COUNTING_CHUNK_ROWS)
+    return any(total >= rows for total in accumulate(chunk.open().rows for chunk in chunks))
+
+
+def less_delay(monitor: Monitor, moment: datetime) -> datetime:
+    """The latest end of a window that may be checked at this moment."""
+    return shift(moment, monitor.delay, -1, monitor.timezone) if monitor.delay else moment
+
+
+def newest_ready(monitor: Monitor, length: Duration, now: datetime) -> Window:
+    """The last complete window whose data is in, or is no longer waited for."""
+    window = last_complete(less_delay(monitor, now), length, monitor.timezone)
+    while reason := awaited(monitor, window, now, monitor.ready):
+        log.warning("The window ending %s is not ready: %s. Taking the one before.", window.end.isoformat(), reason)
+        window = window_ending(window.start, length, monitor.timezone)
+    return window

@@ -1,0 +1,58 @@
+"""Stored results: one JSON document for each monitor and window, named so that a listing gives their order."""
+
+import json
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from driftmon import storage
+from driftmon.config import Monitor
+from driftmon.errors import DataError
+from driftmon.result import Result
+
+TREND_WINDOWS = 60  # how much of the past a report draws
+
+_NAME = re.compile(r"/(?:\d{8}T\d{6}Z--)?(\d{8}T\d{6}Z)\.json(?:\?.*)?$")
+
+
+@dataclass(frozen=True, order=True)
+class Entry:
+    end: datetime  # of the window; for sides that are compared whole, the time of the check
+    uri: str
+
+    def read(self) -> Result:
+        text = storage.read_bytes(self.uri)
+        try:
+            return Result.from_dict(json.loads(text))
+        except DataError:
+            raise
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise DataError(f"{self.uri} is no driftmon result. Delete it, or check its window again.") from None
+
+
+def stamp(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y%m%dT%H%M%SZ}"
+
+
+def folder(monitor: Monitor) -> str | None:
+    return monitor.history and storage.join(monitor.history, monitor.name)
+
+
+def store(monitor: Monitor, result: Result, checked_at: datetime) -> None:
+    """Replace this window's document and no other. Without a history in the config, do nothing."""
+    if home := folder(monitor):
+        name = f"{stamp(result.start)}--{stamp(result.end)}" if result.start and result.end else stamp(checked_at)
+        document = json.dumps(result.to_dict(), allow_nan=False) + "\n"
+        storage.write_bytes(storage.join(home, f"{name}.json"), document.encode())
+
+
+def entries(home: str | None, until: datetime | None = None) -> list[Entry]:
+    """A monitor's stored windows that end by `until`, oldest first."""
+    named = ((_NAME.search(uri), uri) for uri in (storage.list_files(home) if home else ()))
+    found = (Entry(datetime.fromisoformat(name[1]), uri) for name, uri in named if name)
+    return sorted(entry for entry in found if until is None or entry.end <= until)
+
+
+def recent(monitor: Monitor, until: datetime | None, count: int) -> list[Result]:
+    """The last `count` stored results whose windows end by `until`, oldest first."""
+    return [entry.read() for entry in entries(folder(monitor), until)[-count:]] if count else []

@@ -1,0 +1,163 @@
+"""The names of metrics and labels, which are public, and the samples that a result becomes."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from enum import Enum
+from typing import TYPE_CHECKING
+
+from driftmon.config import Monitor
+from driftmon.errors import ConfigError
+from driftmon.result import STATUS_CODES, Check, Result
+
+if TYPE_CHECKING:
+    from prometheus_client import CollectorRegistry
+
+EXPORTED_DRIVERS = 3
+
+
+class Metric(Enum):
+    """Each gauge, with its help text."""
+
+    DISTANCE = "Wasserstein distance from the reference, in the feature's own units."
+    SCORE = "Unit-free size of the change."
+    THRESHOLD = "The threshold in force, on the score or the distance."
+    STATUS = "A check's verdict: -1 no data, 0 ok, 1 warning, 2 critical."
+    MUTED = "1 for an alarming check that does not page."
+    MISSING_SHARE = "Share of a feature's values that are null, NaN or infinite."
+    DRIVER_RANK = "Rank of a column among the drivers of a joint check; 1 is the strongest."
+    FIGURE = "An optional figure for comparison, such as PSI."
+    MONITOR_STATUS = "The window's verdict: -1 no data, 0 ok, 1 warning, 2 critical."
+    WEIGHTED_SCORE = "Mean of the distribution scores, weighted by importance."
+    ROWS = "Rows in the reference and in the live window."
+    INFO = "The model version, the fingerprints of the reference and the config, and the links for alerts."
+    WINDOW_END_TIMESTAMP_SECONDS = "End of the window that these metrics describe."
+    LAST_SUCCESS_TIMESTAMP_SECONDS = "When that window was checked."
+    DUE_TIMESTAMP_SECONDS = "When the next result is overdue, by the monitor's own schedule."
+    EXPECTED = "1 for a monitor that should report, 0 for a config file that does not load."
+    INVENTORY_TIMESTAMP_SECONDS = "When the expected monitors were listed."
+
+    @property
+    def exported(self) -> str:
+        return f"driftmon_{self.name.lower()}"
+
+
+@dataclass(frozen=True)
+class Sample:
+    metric: Metric
+    labels: Mapping[str, str]
+    value: float
+    at: datetime | None = None  # only the past carries a time
+
+
+def monitor_labels(monitor: Monitor) -> dict[str, str]:
+    return {**monitor.labels, "monitor": monitor.name}
+
+
+def result_samples(
+    monitor: Monitor, result: Result, paging: Collection[Check], checked_at: datetime, due: datetime
+) -> list[Sample]:
+    """Everything exported for one window. What was not measured is left out."""
+    paged = {(check.kind, check.feature, check.segment) for check in paging}
+    readings = list(_window_readings(monitor, result, checked_at, due))
+    for check in result.checks:
+        own = {"kind": check.kind, "feature": check.feature or "", "segment": check.segment or ""}
+        muted = check.alarming and (check.kind, check.feature, check.segment) not in paged
+        readings += [(metric, own | labels, value) for metric, labels, value in _check_readings(check, muted)]
+    shared = monitor_labels(monitor)
+    samples = [Sample(metric, shared | labels, value) for metric, labels, value in readings if value is not None]
+    if len(samples) > monitor.export.max_series:
+        raise ConfigError(
+            f"Monitor {monitor.name} would export {len(samples):,} series, and the limit is "
+            f"{monitor.export.max_series:,}. Monitor fewer features or segments, or raise export.max_series."
+        )
+    return samples
+
+
+Reading = tuple[Metric, dict[str, str], float | None]
+
+
+def _window_readings(monitor: Monitor, result: Result, checked_at: datetime, due: datetime) -> Iterator[Reading]:
+    yield Metric.MONITOR_STATUS, {}, STATUS_CODES[result.status]
+    yield Metric.WEIGHTED_SCORE, {}, result.weighted_score
+    yield Metric.ROWS, {"side": "reference"}, result.reference_rows
+    yield Metric.ROWS, {"side": "live"}, result.live_rows
+    yield Metric.WINDOW_END_TIMESTAMP_SECONDS, {}, result.end.timestamp() if result.end else None
+    yield Metric.LAST_SUCCESS_TIMESTAMP_SECONDS, {}, checked_at.timestamp()
+    yield Metric.DUE_TIMESTAMP_SECONDS, {}, due.timestamp()
+    info = {
+        "model_version": result.model_version,
+        "reference": result.fingerprints.get("reference"),
+        "config": result.fingerprints.get("config"),
+        "dashboard_url": _dashboard_link(monitor),
+        "report_url": monitor.report_url,
+    }
+    yield Metric.INFO, {name: value or "" for name, value in info.items()}, 1
+
+
+def _dashboard_link(monitor: Monitor) -> str | None:
+    url = monitor.dashboard_url
+    return url and f"{url}{'&' if '?' in url else '?'}var-monitor={monitor.name}"
+
+
+def _check_readings(check: Check, muted: bool) -> Iterator[Reading]:
+    yield Metric.STATUS, {}, STATUS_CODES[check.status]
+    yield Metric.DISTANCE, {}, check.distance
+    yield Metric.SCORE, {}, check.score
+    if muted:
+        yield Metric.MUTED, {}, 1
+    if limits := check.thresholds:
+        yield Metric.THRESHOLD, {"severity": "warning", "measure": limits.measure}, limits.warning
+        yield Metric.THRESHOLD, {"severity": "critical", "measure": limits.measure}, limits.critical
+    if check.kind == "missing":
+        for side in ("reference", "live"):
+            yield Metric.MISSING_SHARE, {"side": side}, check.details.get(f"{side}_share")
+    for rank, driver in enumerate((check.drivers or ())[:EXPORTED_DRIVERS], start=1):
+        yield Metric.DRIVER_RANK, {"driver": driver}, rank
+    for figure, value in check.figures.items():
+        yield Metric.FIGURE, {"figure": figure}, value
+
+
+def exposition(samples: Iterable[Sample]) -> bytes:
+    """Prometheus's text format, as a Pushgateway and the node exporter read it."""
+    from prometheus_client import generate_latest
+
+    return generate_latest(_registry(samples))
+
+
+def openmetrics(samples: Iterable[Sample]) -> bytes:
+    """Timed samples, oldest first, as `promtool tsdb create-blocks-from openmetrics` reads them."""
+    from prometheus_client.openmetrics.exposition import generate_latest
+
+    # The format keeps each series' points together.
+    by_series = sorted(samples, key=lambda sample: sorted(sample.labels.items()))
+    return bytes(generate_latest(_registry(by_series)))  # type: ignore[no-untyped-call]
+
+
+def _registry(samples: Iterable[Sample]) -> "CollectorRegistry":
+    from prometheus_client import CollectorRegistry
+    from prometheus_client.core import GaugeMetricFamily
+    from prometheus_client.registry import Collector
+
+    families = {metric: GaugeMetricFamily(metric.exported, metric.value) for metric in Metric}
+    for sample in samples:
+        family = families[sample.metric]
+        family.add_sample(family.name, dict(sample.labels), sample.value, sample.at.timestamp() if sample.at else None)
+
+    class Finished(Collector):
+        def collect(self) -> list[GaugeMetricFamily]:
+            return [family for family in families.values() if family.samples]
+
+    registry = CollectorRegistry()
+    registry.register(Finished())
+    return registry
+
+
+def read_gauge(text: bytes, metric: Metric) -> dict[str, float]:
+    """One gauge's value by monitor, from exposed text. Only its lines are parsed: a gateway may hold millions."""
+    from prometheus_client.parser import text_string_to_metric_families
+
+    prefix = metric.exported.encode() + b"{"
+    lines = b"\n".join(line for line in text.split(b"\n") if line.startswith(prefix))
+    families = text_string_to_metric_families(lines.decode())
+    return {sample.labels["monitor"]: sample.value for family in families for sample in family.samples}

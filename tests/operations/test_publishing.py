@@ -1,0 +1,143 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from driftmon.errors import ConfigError, TransientError
+from driftmon.operations.checking import record
+from driftmon.operations.publishing import from_environment, publish, publish_stored, retire
+from driftmon.outputs import history
+from tests.monitors import a_check, a_result, day, monitor, values
+from tests.servers import eventually, free_port
+from tests.stack import exposed, pushgateway
+
+END = "driftmon_window_end_timestamp_seconds"
+
+
+@pytest.fixture
+def gateway(tmp_path):
+    with pushgateway(tmp_path) as url:
+        yield url
+
+
+def run(shop, result):
+    record(shop, result, day(50))
+    return publish(shop, result, day(50))
+
+
+@pytest.mark.parametrize("export", ["pushgateway", "textfile"])
+def test_an_older_window_never_replaces_a_newer_one_even_without_a_history(tmp_path, gateway, export):
+    textfile = tmp_path / "shop.prom"
+    shop = monitor(export={export: gateway if export == "pushgateway" else str(textfile)})
+
+    def current(metric):
+        return values(exposed(gateway) if export == "pushgateway" else textfile.read_bytes(), metric)
+
+    assert run(shop, a_result(6)) == []
+    assert run(shop, a_result(5, a_check("critical"))) is None
+    assert (current(END), current("driftmon_status")) == ([day(7).timestamp()], [0])
+
+    assert run(shop, a_result(6, a_check("warning"))) == [a_check("warning")]
+    assert current("driftmon_status") == [1]
+
+
+def test_a_backfill_does_not_fill_an_emptied_gateway_with_the_past(tmp_path, gateway):
+    shop = monitor(history=str(tmp_path), export={"pushgateway": gateway})
+    record(shop, a_result(6), day(50))
+
+    assert run(shop, a_result(5)) is None
+    assert values(exposed(gateway), END) == []
+    assert len(history.recent(shop, None, 9)) == 2
+
+
+def test_runs_at_once_leave_the_newest_window_in_the_textfile(tmp_path):
+    shop = monitor(export={"textfile": str(tmp_path / "shop.prom")})
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda number: run(shop, a_result(number)), [*range(8), 40, *range(8, 30)]))
+
+    assert values((tmp_path / "shop.prom").read_bytes(), END) == [day(41).timestamp()]
+    assert [path.name for path in tmp_path.iterdir()] == ["shop.prom"]
+
+
+def test_a_run_that_is_overtaken_between_reading_and_pushing_puts_the_newer_window_back(tmp_path, gateway):
+    shop = monitor(history=str(tmp_path), export={"pushgateway": gateway})
+    rivals = [a_result(6)]
+
+    class Slow(type(from_environment(shop.export.pushgateway))):
+        def read(self):
+            seen = super().read()
+            while rivals:
+                run(shop, rivals.pop())
+            return seen
+
+    record(shop, a_result(5), day(50))
+    assert publish(shop, a_result(5), day(50), lambda settings: Slow(settings.url)) is None
+    assert values(exposed(gateway), END) == [day(7).timestamp()]
+
+
+def test_a_window_that_has_not_begun_cannot_keep_real_ones_out(tmp_path):
+    shop = monitor(history=str(tmp_path), export={"textfile": str(tmp_path / "shop.prom")})
+
+    assert run(shop, a_result(3650)) is None
+    assert run(shop, a_result(5)) == []
+    assert history.recent(shop, None, 9) == [a_result(5)]
+
+
+def test_a_removed_feature_and_a_retired_monitor_leave_and_the_others_stay(tmp_path, gateway):
+    export = {"pushgateway": gateway, "textfile": str(tmp_path / "shop.prom")}
+    shop = monitor(history=str(tmp_path), export=export)
+    run(monitor(name="other", labels={"team": "risk"}, export={"pushgateway": gateway}), a_result(9, name="other"))
+    run(shop, a_result(5, a_check("ok"), a_check("ok", feature="weight")))
+    assert len(values(exposed(gateway), "driftmon_score", monitor="shop")) == 2
+
+    run(shop, a_result(6))
+    assert len(values(exposed(gateway), "driftmon_score", monitor="shop")) == 1
+
+    retire(shop)
+    eventually(lambda: b'monitor="shop"' not in exposed(gateway), "the group to go")
+    assert values(exposed(gateway), END, monitor="other") == [day(10).timestamp()]
+    assert not (tmp_path / "shop.prom").exists()
+    assert len(history.recent(shop, None, 9)) == 2
+
+
+def test_a_monitor_cannot_take_or_remove_anothers_textfile(tmp_path):
+    export = {"textfile": str(tmp_path / "shared.prom")}
+    run(monitor(export=export), a_result(5))
+    other = monitor(name="other", export=export)
+
+    for intrude in (lambda: run(other, a_result(6, name="other")), lambda: retire(other)):
+        with pytest.raises(ConfigError, match="holds the metrics of monitor shop"):
+            intrude()
+    assert values((tmp_path / "shared.prom").read_bytes(), END, monitor="shop") == [day(6).timestamp()]
+
+
+def test_with_the_gateway_down_the_result_is_kept_and_is_published_later_with_its_own_time(tmp_path):
+    port = free_port()
+    export = {"pushgateway": f"http://127.0.0.1:{port}", "textfile": str(tmp_path / "shop.prom")}
+    shop = monitor(history=str(tmp_path), export=export)
+
+    with pytest.raises(TransientError, match="stored, and `driftmon publish` sends it again"):
+        run(shop, a_result(5, a_check("critical")))
+    assert values((tmp_path / "shop.prom").read_bytes(), "driftmon_status") == [2]
+
+    os.utime(next((tmp_path / "shop").iterdir()), (day(7).timestamp(),) * 2)
+    with pushgateway(tmp_path, port=port) as url:
+        publish_stored(shop)
+        assert values(exposed(url), "driftmon_status") == [2]
+        assert values(exposed(url), "driftmon_last_success_timestamp_seconds") == [day(7).timestamp()]
+
+
+def test_alert_after_counts_stored_windows_and_a_rerun_counts_once(tmp_path):
+    shop = monitor(history=str(tmp_path), alert_after=2, export={"textfile": str(tmp_path / "shop.prom")})
+
+    def muted_after(number):
+        run(shop, a_result(number, a_check("critical")))
+        return values((tmp_path / "shop.prom").read_bytes(), "driftmon_muted")
+
+    assert [muted_after(5), muted_after(5), muted_after(6)] == [[1], [1], []]
+
+
+def test_the_command_cannot_use_an_airflow_connection():
+    with pytest.raises(ConfigError, match=r"Only Airflow.*export\.pushgateway\.url"):
+        run(monitor(export={"pushgateway": {"connection": "gateway"}}), a_result(5))
