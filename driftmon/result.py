@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from datetime import datetime
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from driftmon.errors import DataError
@@ -123,7 +124,8 @@ class Result:
 
     @property
     def status(self) -> Status:
-        worst = max((check.status for check in self.checks), key=STATUS_CODES.__getitem__, default="no_data")
+        statuses: list[Status] = ["no_data", *(check.status for check in self.checks)]
+        worst = max(statuses, key=STATUS_CODES.__getitem__)
         return "no_data" if worst == "ok" and self.reason else worst
 
     def to_dict(self, *, plots: bool = True) -> dict[str, Any]:
@@ -146,7 +148,9 @@ class Result:
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
         if stored["format"] != FORMAT:
-            raise DataError(f"This result has format {stored['format']}, which a newer release wrote. Upgrade driftmon.")
+            raise DataError(
+                f"This result has format {stored['format']}, which a newer release wrote. Upgrade driftmon."
+            )
         start, end = (text and datetime.fromisoformat(text) for text in map(stored["window"].get, ("start", "end")))
         return cls(
             start=start,
@@ -158,6 +162,11 @@ class Result:
             **{key: stored[key] for key in ("monitor", "reason", "weighted_score", "event", "model_version")},
             fingerprints=stored["fingerprints"],
         )
+
+    def _repr_html_(self) -> str:
+        """How a notebook shows a result."""
+        # The one call upwards through the layers, made only when a notebook asks.
+        return str(import_module("driftmon.outputs.report").notebook_html(self))
 
     def to_pandas(self) -> "pd.DataFrame":
         """One row a check, with the thresholds as the columns `warning`, `critical` and `measure`."""

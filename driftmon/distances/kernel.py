@@ -41,7 +41,7 @@ def couple(u_weights: Floats, v_weights: Floats) -> tuple[Ints, Ints, Floats]:
     mass = np.diff(levels[order], prepend=0.0)
     ends_source = order < len(u_levels)
     steps = np.flatnonzero(mass > 0)
-    source = (np.cumsum(ends_source) - ends_source)[steps]
+    source: Ints = (np.cumsum(ends_source) - ends_source)[steps]
     return source, steps - source, mass[steps]
 
 

@@ -33,6 +33,9 @@ class Counts:
     def masses_of(self, labels: Sequence[str]) -> Floats:
         return np.fromiter(map(self.by_label.get, labels, repeat(0.0)), np.float64, len(labels))
 
+    def scaled(self, factor: float) -> Self:
+        return type(self)({label: mass * factor for label, mass in self.by_label.items()})
+
     def align(self, other: "Counts") -> tuple[list[str], Floats, Floats]:
         """Every label of either side, with this side's masses and the other's."""
         labels = [*self.by_label, *(label for label in other.by_label if label not in self.by_label)]

@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 from driftmon.columns import Floats, Ints
 from driftmon.distances.kernel import sorted_distance
 
+BUCKETS = 4000  # keeps a signature within about 0.0005 standard deviations of its rows
+
 
 @dataclass(frozen=True)
 class Values:
@@ -61,10 +63,14 @@ class Values:
             return self
         return replace(self, sorted=self.sorted.clip(low, high))
 
+    def scaled(self, factor: float) -> Self:
+        """The same values, with this many times the mass."""
+        return replace(self, weights=self.masses * factor)
+
     def distance(self, other: "Values", p: float = 1) -> float:
         return sorted_distance(self.sorted, other.sorted, self.weights, other.weights, p)
 
-    def signature(self, buckets: int = 4000) -> "Values":
+    def signature(self, buckets: int = BUCKETS) -> "Values":
         """About this many buckets, each replaced by its mean and mass. Few distinct values are kept exactly."""
         if len(self.sorted) <= buckets:
             return self

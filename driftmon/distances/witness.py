@@ -1,0 +1,116 @@
+"""Views of rows whose one-dimensional W1 bears witness to a joint change.
+
+For any 1-Lipschitz function f of the whitened rows, W1(f(reference), f(live)) is a lower bound on the joint W1. Unlike
+exact transport between two samples, it is not drowned in sampling noise when there are many columns.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from driftmon.columns import Floats
+
+RIDGE = 0.05  # keeps rounding in nearly collinear columns from being blown up into a change
+NEIGHBOUR_RIDGE = 0.5
+ANCHORS = 256
+FILL_STEPS = 6
+
+
+@dataclass(frozen=True)
+class Sight:
+    """What a lens sees of n rows."""
+
+    whitened: Floats  # (n, d)
+    residuals: Floats  # (n, blocks): how far each column lies from what the others imply; NaN where it is missing
+    neighbour: Floats  # (n,): the distance to the nearest anchor
+
+
+@dataclass(frozen=True)
+class Lens:
+    """Fitted on some reference rows, and only ever used on others."""
+
+    precision: Floats
+    whitener: Floats
+    softener: Floats  # a gentler whitener, so that a thin direction does not decide who is a neighbour
+    anchors: Floats
+    blocks: Sequence[slice]
+    to_residuals: Floats
+
+    @classmethod
+    def fit(cls, rows: Floats, anchors: Floats, blocks: Sequence[slice], deviations: Floats) -> Self:
+        """`rows` are standardised, with NaN for gaps. `deviations` undoes that for a block of label indicators."""
+        ridge = RIDGE + rows.shape[1] / len(rows)  # the fewer rows to a column, the less their covariance is trusted
+        filled = np.nan_to_num(rows)
+        for _ in range(2 if np.isnan(rows).any() else 0):
+            filled = fill_gaps(rows, np.linalg.inv(_covariance(filled) + ridge * np.eye(rows.shape[1])))
+        variances, axes = np.linalg.eigh(_covariance(filled))
+
+        def power(added: float, exponent: float) -> Floats:
+            return np.asarray((axes * (variances.clip(0) + added) ** exponent) @ axes.T, np.float32)
+
+        precision, softener = power(ridge, -1), power(ridge + NEIGHBOUR_RIDGE, -0.5)
+        maps = [_residual_map(precision, block, deviations[block]) for block in blocks]
+        to_residuals = np.hstack([np.empty((len(precision), 0)), *maps]).astype(np.float32)
+        softened = fill_gaps(anchors, precision) @ softener
+        return cls(precision, power(ridge, -0.5), softener, softened, blocks, to_residuals)
+
+    def look(self, rows: Floats) -> Sight:
+        filled = fill_gaps(rows, self.precision)
+        softened = filled @ self.softener
+        nearness = (softened @ self.anchors.T - np.square(self.anchors).sum(axis=1) / 2).max(axis=1)
+        neighbour = np.sqrt(np.maximum(np.einsum("ij,ij->i", softened, softened) - 2 * nearness, 0))
+        parts, start = self.to_residuals.T @ filled.T, 0
+        residuals = np.empty((len(self.blocks), len(rows)), np.float32)
+        for residual, block in zip(residuals, self.blocks, strict=True):
+            part = parts[start : (start := start + block.stop - block.start)]
+            residual[:] = part[0] if len(part) == 1 else np.sqrt(np.einsum("ij,ij->j", part, part))
+            residual[np.isnan(rows[:, block.start])] = np.nan
+        return Sight(filled @ self.whitener, residuals.T, neighbour)
+
+    def links(self) -> Floats:
+        """The size of each pair of dimensions' correlation, given all the others."""
+        scale = np.sqrt(np.diag(self.precision))
+        return np.asarray(np.abs(self.precision) / np.outer(scale, scale))
+
+
+def fill_gaps(rows: Floats, precision: Floats) -> Floats:
+    """Give each gap the value that the rest of its row implies, so that a gap breaks no relation.
+
+    That value minimises row · precision · row. Conjugate gradients solve all the rows' systems at once.
+    """
+    gaps = np.isnan(rows)
+    gappy_rows, gappy_columns = np.flatnonzero(gaps.any(axis=1)), np.flatnonzero(gaps.any(axis=0))
+    if not len(gappy_rows):
+        return rows
+    filled = np.where(gaps, np.float32(0), rows)
+    place = np.ix_(gappy_rows, gappy_columns)
+    free, pull = gaps[place], precision[:, gappy_columns].astype(np.float32)
+    remainder: Floats = -(filled[gappy_rows] @ pull) * free
+    direction = remainder
+    values: Floats = np.zeros_like(remainder)
+    size = _row_dot(remainder, remainder)
+    for _ in range(min(FILL_STEPS, int(free.sum(axis=1).max()))):
+        pushed = (direction @ pull[gappy_columns]) * free
+        step = size / (_row_dot(direction, pushed) + 1e-20)
+        values, remainder = values + step * direction, remainder - step * pushed
+        size, previous = _row_dot(remainder, remainder), size
+        direction = remainder + size / (previous + 1e-20) * direction
+    filled[place] += values
+    return filled
+
+
+def _row_dot(a: Floats, b: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->i", a, b)[:, None])
+
+
+def _covariance(rows: Floats) -> Floats:
+    return np.asarray(rows.T @ rows / len(rows), np.float64)
+
+
+def _residual_map(precision: Floats, block: slice, deviations: Floats) -> Floats:
+    """Rows to a block's residual given the other columns, scaled to be 1-Lipschitz in the whitened rows."""
+    covariance = np.linalg.inv(precision[block, block].astype(np.float64))
+    widest = np.linalg.eigvalsh(covariance * np.outer(deviations, deviations))[-1]
+    return np.asarray(precision[:, block] @ covariance * (deviations / np.sqrt(widest)))

@@ -1,0 +1,1 @@
+"""Noise floors, learnt thresholds and verdicts."""

@@ -1,0 +1,46 @@
+"""The joint methods that solve a transport problem between seeded samples, with noise from dealing them out again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftmon.columns import Floats, Ints
+from driftmon.config import JointGroup
+from driftmon.judge.noise import SEED, Simulated
+from driftmon.judge.resampled import resampled_variation
+from driftmon.judge.verdict import DRIFT, Probe, Reading
+
+DRAWS = 40
+SAMPLES = {"sliced": 2000, "exact": 400, "sinkhorn": 300, "unbalanced": 300}
+
+
+@dataclass(frozen=True)
+class Cloud:
+    points: Floats
+    units: Ints  # points with one value are dealt together
+
+
+def cloud_probes(group: JointGroup, reference: Cloud, windows: Sequence[Cloud]) -> list[Probe[Cloud]]:
+    from driftmon.distances.solvers import cloud_distance
+
+    def distance(u: Floats, v: Floats) -> float:
+        options = group.model_dump(include={"method", "p", "metric", "regularisation", "reach", "device"})
+        return cloud_distance(u, v, seed=SEED, **options)
+
+    def read(live: Cloud, draws: int = DRAWS) -> Reading:
+        size = min(group.sample or SAMPLES[group.method], len(reference.points), len(live.points))
+        chosen = [np.random.default_rng(SEED).permutation(len(side.points))[:size] for side in (reference, live)]
+        points = np.concatenate([reference.points[chosen[0]], live.points[chosen[1]]], dtype=np.float64)
+        units = [
+            np.unique(side.units[rows], return_inverse=True)[1]
+            for side, rows in zip((reference, live), chosen, strict=True)
+        ]
+        members = np.concatenate([units[0], units[1] + size])
+        random = np.random.default_rng(SEED)
+        deals = (points[np.argsort(random.random(2 * size)[members], kind="stable")] for _ in range(draws))
+        noise = Simulated.of(np.array([distance(dealt[:size], dealt[size:]) for dealt in deals]))
+        found = distance(points[:size], points[size:])
+        return Reading(found, noise, found, details={"reference_sample": size, "live_sample": size})
+
+    return [Probe(group.method, read, DRIFT, resampled_variation(read, windows, inside=True))]

@@ -1,0 +1,134 @@
+"""All the checks of one column: its distribution, its missing share and its values, for all rows and each segment."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from driftmon.columns import Labels, Numbers
+from driftmon.config import Settings
+from driftmon.judge.breakage import breakage_probes
+from driftmon.judge.calibration import Budget, Scene, Spec, calibrate, too_few
+from driftmon.judge.labels import label_probe
+from driftmon.judge.numbers import number_probe
+from driftmon.judge.observed import Observed, label_likeness, number_likeness
+from driftmon.judge.rates import missing_probe
+from driftmon.judge.resampled import cost_probe, order_probe
+from driftmon.judge.ruler import bulk
+from driftmon.judge.verdict import Probe, judge
+from driftmon.result import Check, CheckKind
+from driftmon.summary.cells import Cell, pool
+from driftmon.summary.profile import ColumnProfile, Profile
+from driftmon.summary.values import Values
+
+LARGEST = 1e300  # past this, the fences themselves would overflow
+
+
+def feature_kinds(spec: Spec, settings: Settings) -> list[CheckKind]:
+    kinds: list[CheckKind] = ["missing"] if spec.kind == "vector" else ["distribution", "missing", "values"]
+    return [kind for kind in kinds if spec.scored and kind not in settings.skip_checks]
+
+
+class FeatureJudge:
+    """One column of the reference, calibrated."""
+
+    def __init__(self, spec: Spec, reference: Profile, budget: Budget) -> None:
+        self.spec, self.reference, self.budget = spec, reference, budget
+        self.column = reference.column(spec.name)
+        self.likeness = _likeness(self.column, reference)
+        self.unscorable = _unscorable(self.column)
+        everything = partial(_observe, reference, self.column, self.likeness, 0)
+        enough = partial(_observe, reference, self.column, self.likeness, budget.settings.min_rows)
+        layout = reference.layout
+        self._probes = {
+            "distribution": calibrate(layout, enough, partial(distribution_probes, spec)),
+            "values": calibrate(layout, enough, breakage_probes),
+            "missing": calibrate(layout, everything, lambda whole, windows: [missing_probe(whole, windows)]),
+        }
+
+    def observe(self, scene: Scene, live: ColumnProfile, segment: str | None) -> Observed[Any] | None:
+        return _observe(scene.profile, live, self.likeness, 0, Cell(scene.period, segment))
+
+    def checks(self, scene: Scene, live: ColumnProfile, segment: str | None) -> list[Check]:
+        after = self.observe(scene, live, segment)
+        checks = []
+        for kind in feature_kinds(self.spec, self.budget.settings):
+            blank = blank_check(self.spec, kind, segment)
+            if (reason := self._obstacle(kind, scene, live, segment)) or after is None:
+                checks.append(replace(blank, reason=reason or ""))
+            elif probes := self._probes[kind](scene.slot, segment):
+                own = {"distribution": self.spec.options.thresholds, "missing": self.spec.options.missing_thresholds}
+                check = judge(blank, probes, after, self.budget.rules(kind, segment, own.get(kind, "auto")))
+                checks.append(check if check.measured is not None else replace(blank, reason=_TOO_LARGE))
+        return checks
+
+    def _obstacle(self, kind: CheckKind, scene: Scene, live: ColumnProfile, segment: str | None) -> str | None:
+        """Why this check cannot be scored."""
+        least = self.budget.settings.min_rows
+        sides = [
+            ("window", scene.profile, live, Cell(scene.period, segment)),
+            ("reference", self.reference, self.column, Cell(pool(scene.slot), segment)),
+        ]
+        for side, profile, column, cell in sides:
+            size = profile.sizes.get(cell)
+            if size is None or size.rows < least:
+                return too_few(size.rows if size else 0, "rows", side, least)
+            if kind != "missing" and (values := round(size.rows * column.cells[cell].mass / size.mass)) < least:
+                return too_few(values, "values that are not missing", side, least)
+        return None if kind == "missing" else self.unscorable
+
+
+def blank_check(spec: Spec, kind: CheckKind, segment: str | None = None) -> Check:
+    return Check(kind, spec.name, segment, importance=spec.options.importance, pages=spec.pages)
+
+
+def distribution_probes(spec: Spec, reference: Observed[Any], windows: Sequence[Observed[Any]]) -> list[Probe[Any]]:
+    options = spec.options
+    if spec.kind == "numeric":
+        return [number_probe(reference, windows) if options.p == 1 else order_probe(reference, windows, options.p)]
+    if options.order is None and options.costs is None:
+        return [label_probe(reference, windows)]
+    return [cost_probe(reference, windows, options)]
+
+
+_TOO_LARGE = "The values are too near the largest float for their distance to be held. Scale the column down upstream."
+
+
+def _observe(profile: Profile, column: ColumnProfile, likeness: float, least: int, cell: Cell) -> Observed[Any] | None:
+    size = profile.sizes.get(cell)
+    if size is None:
+        return None
+    share = min(1.0, column.cells[cell].mass / size.mass)
+    if round(size.rows * share) < least:
+        return None
+    rows = size.effective_rows(likeness)
+    # Whole numbers stay whole, which the exact tests rely on.
+    return Observed(column.cells[cell], max(1.0, round(rows * share, 6)), size.mass, size.effective_rows())
+
+
+def _likeness(column: ColumnProfile, profile: Profile) -> float:
+    sample, units = column.sample, profile.sample.units
+    if units is not None and isinstance(sample, Numbers):
+        return number_likeness(sample.values, units)
+    return label_likeness(sample.codes, units) if units is not None and isinstance(sample, Labels) else 1.0
+
+
+def _unscorable(column: ColumnProfile) -> str | None:
+    for cell, summary in column.cells.items():
+        if cell.period < 0 and cell.segment is None and isinstance(summary, Values) and summary.mass:
+            low, _, high = bulk(summary, 0.01)
+            if max(-low, high) > LARGEST:
+                return _TOO_LARGE
+            if (
+                isinstance(column.sample, Numbers)
+                and column.sample.rounded
+                and high - low < 1e4 * np.spacing(max(-low, high))
+                and max(-low, high) >= 2**53
+            ):
+                return (
+                    "The integers are past 2^53 and too close together for float64 to tell apart. Subtract an offset "
+                    "upstream, or set `type: categorical`."
+                )
+    return None

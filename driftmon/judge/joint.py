@@ -1,0 +1,144 @@
+"""The joint check of one group of columns, by any method, with its drivers."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from driftmon.columns import Column, Ints, Rows, Vectors
+from driftmon.config import JointGroup
+from driftmon.judge.calibration import Budget, Scene, calibrate, too_few
+from driftmon.judge.clouds import Cloud, cloud_probes
+from driftmon.judge.verdict import examine
+from driftmon.judge.views import Seen, Witness
+from driftmon.result import Check
+from driftmon.summary.cells import Cell, Tags, pool
+from driftmon.summary.profile import Profile, present
+
+DRIVERS = 10
+MAX_DIMENSIONS = 4096
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A joint check, and what is needed to explain it."""
+
+    check: Check
+    partner: str | None = None
+    reference: Mapping[str, Column] | None = None
+    live: Mapping[str, Column] | None = None
+
+
+@dataclass(frozen=True)
+class _Sampled:
+    """One side's sampled rows, through the lenses, and cut into cells."""
+
+    profile: Profile
+    columns: Mapping[str, Column]
+    order: Ints
+    tags: Tags
+    seen: Seen
+    cells: Mapping[Cell, Rows]
+    resampled: bool  # drawn by weight, with replacement
+
+    def count(self, cell: Cell) -> int:
+        return len(self.order[self.cells[cell]]) if cell in self.cells else 0
+
+    def view(self, least: int, cell: Cell) -> Seen | None:
+        if (count := self.count(cell)) < max(least, 2):
+            return None
+        size = self.profile.sizes[cell]
+        thinning = 1 / count if self.resampled else max(0.0, 1 / count - 1 / size.rows)
+        return self.seen.take(self.cells[cell], max(2.0, 1 / (1 / size.effective_rows() + thinning)))
+
+    def cloud(self, least: int, cell: Cell) -> Cloud | None:
+        if self.count(cell) < max(least, 2):
+            return None
+        rows = self.cells[cell]
+        points = np.nan_to_num(self.seen.points[rows])
+        if self.tags.units is not None:
+            return Cloud(points, self.tags.units[rows])
+        return Cloud(points, np.unique(points, axis=0, return_inverse=True)[1] if self.resampled else self.order[rows])
+
+    def rows_of(self, cell: Cell) -> dict[str, Column]:
+        return {name: column.take(self.order[self.cells[cell]]) for name, column in self.columns.items()}
+
+
+class JointJudge:
+    """One group's sampled reference rows, calibrated."""
+
+    def __init__(
+        self,
+        group: JointGroup,
+        reference: Profile,
+        columns: Mapping[str, Column],
+        budget: Budget,
+        spread: Callable[..., Any],
+    ) -> None:
+        self.group, self.budget = group, budget
+        least = budget.settings.min_rows
+        columns, tags = _whole_vectors(columns, reference.sample)
+        width = sum(column.values.shape[1] if isinstance(column, Vectors) else 1 for column in columns.values())
+        self.obstacle = None
+        if width > MAX_DIMENSIONS:
+            self.obstacle = (
+                f"The group has {width:,} dimensions, and the limit is {MAX_DIMENSIONS:,}. Name smaller groups."
+            )
+        elif len(tags.windows) < max(least, 2):
+            self.obstacle = too_few(len(tags.windows), "rows", "reference", least)
+        elif witness := Witness.fit(columns, tags.units, spread):
+            self.witness = witness
+            self.reference = self._sample(reference, columns, tags)
+            self._views = calibrate(reference.layout, partial(self.reference.view, least), witness.probes)
+            self._clouds = calibrate(
+                reference.layout, partial(self.reference.cloud, least), partial(cloud_probes, group)
+            )
+        else:
+            self.obstacle = "No column of the group has numbers, or labels that are common enough to relate."
+
+    def findings(self, blank: Check, scene: Scene, columns: Mapping[str, Column], tags: Tags) -> list[Finding]:
+        """For all rows, then for each segment. `columns` and `tags` are the window's sampled rows."""
+        blanks = [replace(blank, segment=segment) for segment in (None, *self.budget.segments)]
+        if self.obstacle:
+            return [Finding(replace(blank, reason=self.obstacle)) for blank in blanks]
+        live = self._sample(scene.profile, *_whole_vectors(columns, tags))
+        return [self._finding(blank, scene, live) for blank in blanks]
+
+    def _sample(self, profile: Profile, columns: Mapping[str, Column], tags: Tags) -> _Sampled:
+        order, seen = self.witness.look(columns, tags.units)
+        tags = tags.take(order)
+        resampled = self.budget.settings.weight_kind == "sampling"
+        return _Sampled(profile, columns, order, tags, seen, profile.layout.cells(tags), resampled)
+
+    def _finding(self, blank: Check, scene: Scene, live: _Sampled) -> Finding:
+        least = self.budget.settings.min_rows
+        past, now = Cell(pool(scene.slot), blank.segment), Cell(scene.period, blank.segment)
+        before, after = self.reference.view(least, past), live.view(least, now)
+        if before is None or after is None:
+            count, side = (live.count(now), "window") if after is None else (self.reference.count(past), "reference")
+            return Finding(replace(blank, reason=too_few(count, "sampled rows", side, least)))
+        rules = self.budget.rules("joint", blank.segment, self.group.thresholds)
+        # The views rank the drivers whichever method gives the score.
+        by_view = examine(blank, self._views(scene.slot, blank.segment), after, rules)
+        name, check = next(iter(by_view.items()))
+        view = name.partition(":")[0]
+        residuals = [self.witness.owners[int(name.split(":")[1])] for name in by_view if name.startswith("residual")]
+        ranked = [*(self.witness.moved_most(before, after) if view == "shift" else residuals), *sorted(live.columns)]
+        drivers = tuple(dict.fromkeys(ranked))[:DRIVERS]
+        samples = {"reference_sample": self.reference.count(past), "live_sample": live.count(now)}
+        if self.group.method != "witness" and (cloud := live.cloud(least, now)):
+            view, check = next(iter(examine(blank, self._clouds(scene.slot, blank.segment), cloud, rules).items()))
+        details = {"method": self.group.method, "view": view, **samples, **check.details}
+        check = replace(check, drivers=drivers, details=details)
+        return Finding(check, self.witness.partner(drivers[0]), self.reference.rows_of(past), live.rows_of(now))
+
+
+def _whole_vectors(columns: Mapping[str, Column], tags: Tags) -> tuple[Mapping[str, Column], Tags]:
+    """Leave out rows that lack a vector: nothing in the rest of a row could stand in for one."""
+    vectors: Sequence[Column] = [column for column in columns.values() if isinstance(column, Vectors)]
+    if not vectors:
+        return columns, tags
+    rows = np.flatnonzero(np.all([present(column) for column in vectors], axis=0))
+    return {name: column.take(rows) for name, column in columns.items()}, tags.take(rows)

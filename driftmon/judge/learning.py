@@ -1,0 +1,91 @@
+"""How far a reference's own windows lie from each other, beyond sampling noise."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import NormalDist
+from typing import Self
+
+import numpy as np
+
+from driftmon.columns import Floats
+
+MIN_WINDOWS = 5
+USUAL_DEVIATIONS = 1.5  # a normal variable strays further than this in about one window in seven
+
+
+@dataclass(frozen=True)
+class Variation:
+    from_rest: Floats = field(default_factory=lambda: np.empty(0))  # each window's excess against all the others
+    from_previous: Floats = field(default_factory=lambda: np.empty(0))  # and against its neighbour, over √2
+
+    @classmethod
+    def pooled(cls, parts: Sequence[Self]) -> Self:
+        return cls(np.concatenate([p.from_rest for p in parts]), np.concatenate([p.from_previous for p in parts]))
+
+    @property
+    def windows(self) -> int:
+        return len(self.from_rest)
+
+    @property
+    def usual(self) -> float:
+        """The excess that one window in seven reaches: a weekly rhythm counts, and the odd bad day does not."""
+        return _largest_but(self.from_rest, self._set_aside) if self.windows >= MIN_WINDOWS else 0.0
+
+    @property
+    def _set_aside(self) -> int:
+        return max(1, self.windows // 7 - 1)
+
+    def bound(self, alpha: float) -> float:
+        """An upper prediction bound on the next window's excess."""
+        usual = self.usual
+        if not usual:
+            return 0.0
+        # A trend or a step puts windows far from the rest but near their neighbours. It is a known offset, so it is
+        # added once, and only the change between neighbours is extrapolated. A bad window spoils two of those.
+        unrest = np.clip(1.5 * _largest_but(self.from_previous, 2 * self._set_aside), usual / 4, usual)
+        normal = -NormalDist().inv_cdf(alpha / 2)
+        student = normal * (1 + (normal**2 + 1) / (1.8 * self.windows))  # a quantile uses 45% of the information
+        return float(usual + unrest * (np.clip(student / USUAL_DEVIATIONS, 1.5, 4) - 1))
+
+
+def excess(scores: Floats, noise: Floats) -> Floats:
+    """Real variation and sampling noise add as squares. `noise` is what chance reaches in one window in seven."""
+    return np.asarray(np.sqrt(np.maximum(scores**2 - noise**2, 0)))
+
+
+def rest_of(means: Floats, rows: Floats) -> tuple[Floats, Floats]:
+    """For each window, the mean of all the others, and the variance of the gap to it for a unit-variance row."""
+    others = rows.sum() - rows
+    return ((rows @ means) - (means.T * rows).T) / others.reshape(-1, *[1] * (means.ndim - 1)), 1 / rows + 1 / others
+
+
+def share_variation(shares: Floats, rows: Floats, widths: Floats, *, cumulative: bool) -> Variation:
+    """For a score of the form Σ width · |gap in share|. `shares` has a row for each window, in time order."""
+    if len(rows) < 2:
+        return Variation()
+    overall = rows @ shares / rows.sum()
+    rarer = np.minimum(overall, 1 - overall).clip(0)
+
+    def beyond_noise(gaps: Floats, variances: Floats) -> Floats:
+        deviations = np.sqrt(np.outer(variances, rarer * (1 - rarer))) * widths
+        mean = np.minimum(0.8 * deviations, 2 * rarer * widths).sum(axis=1)
+        # The gaps of a CDF rise and fall together, and those of labels nearly independently.
+        noise = 1.45 * mean if cumulative else mean + 0.7 * np.sqrt((deviations**2).sum(axis=1))
+        return excess(np.abs(gaps) @ widths, noise)
+
+    rest, variances = rest_of(shares, rows)
+    steps = beyond_noise(np.diff(shares, axis=0), 1 / rows[1:] + 1 / rows[:-1])
+    return Variation(beyond_noise(shares - rest, variances), steps / np.sqrt(2))
+
+
+def signed_variation(changes: Floats, deviations: Floats, direction: int = 0) -> Variation:
+    """For a signed change of known sampling deviation. A direction of 1 or -1 learns mostly from changes that way."""
+    noise = USUAL_DEVIATIONS * deviations
+    # One window in seven passes 1.07 deviations on a given side, against 1.5 on either.
+    weights = np.where(changes * direction > 0, 1.4, 0.4) if direction else 1.0
+    steps = excess(np.diff(changes), np.hypot(noise[1:], noise[:-1]))
+    return Variation(excess(changes * weights, noise), steps / np.sqrt(2))
+
+
+def _largest_but(values: Floats, set_aside: int) -> float:
+    return float(np.sort(values)[max(0, len(values) - 1 - set_aside)])

@@ -1,0 +1,69 @@
+"""The distribution of a numeric column: its W1 score, that score's noise, and how its windows vary."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from driftmon.columns import Floats
+from driftmon.judge.learning import Variation, share_variation
+from driftmon.judge.noise import SEED, Simulated
+from driftmon.judge.observed import Observed, harmonic
+from driftmon.judge.ruler import Ruler
+from driftmon.judge.verdict import DRIFT, Probe, Reading
+from driftmon.summary.values import Values
+
+DRAWS = 2000
+# Quantile levels, a thirtieth apart in the middle and ever closer towards the tails.
+LEVELS = 1 / (1 + np.exp(-2.2 * np.sinh(np.linspace(-2.7, 2.7, 97))))
+_BETWEEN_LEVELS = (LEVELS[1:] + LEVELS[:-1]) / 2
+
+
+def number_probe(reference: Observed[Values], windows: Sequence[Observed[Values]]) -> Probe[Observed[Values]]:
+    ruler = Ruler.of(reference.present)
+    clipped = reference.present.clip(ruler.low, ruler.high)
+
+    def read(live: Observed[Values]) -> Reading:
+        fenced = Observed(live.present.clip(ruler.low, ruler.high), live.rows)
+        inside = clipped.distance(fenced.present)
+        whole = clipped is reference.present and fenced.present is live.present
+        distance = inside if whole else reference.present.distance(live.present)
+        noise = number_noise(Observed(clipped, reference.rows), fenced, ruler.scale)
+        return Reading(inside / ruler.scale, noise, distance if math.isfinite(distance) else None, ruler.scale)
+
+    return Probe("distribution", read, DRIFT, number_variation(clipped, windows, ruler.scale))
+
+
+def number_noise(reference: Observed[Values], live: Observed[Values], scale: float = 1.0) -> Simulated:
+    """W1 between two samples dealt from the pooled rows.
+
+    W1 is Σ |gap between the CDFs| · spacing of the values. The gaps' law depends on the sizes alone, so one simulated
+    matrix serves every column, which supplies only its spacings.
+    """
+    knots = np.unique(np.concatenate([reference.present.quantiles(LEVELS), live.present.quantiles(LEVELS)]))
+    pooled = sum(
+        side.rows * (side.present.cdf(knots[:-1]) + side.present.cdf(knots[1:], "left")) for side in (reference, live)
+    ) / (2 * (reference.rows + live.rows))
+    spacings = np.diff(knots) / scale
+    rows = harmonic(reference.rows, live.rows)
+    deviations = spacings * np.sqrt(np.maximum(pooled * (1 - pooled), 0) / rows)
+    weights = np.bincount(_BETWEEN_LEVELS.searchsorted(pooled), deviations, len(LEVELS))
+    draws = _standard_gaps(max(1, round(2 ** (round(2 * math.log2(rows)) / 2)))) @ weights.astype(np.float32)
+    jump = max(spacings.sum(where=np.less(pooled, 0.5)), spacings.sum(where=np.greater_equal(pooled, 0.5))) / rows
+    return Simulated.of(draws, float(jump), float(spacings.max(initial=0)) / rows)
+
+
+def number_variation(reference: Values, windows: Sequence[Observed[Values]], scale: float = 1.0) -> Variation:
+    knots = np.unique(reference.quantiles(LEVELS))
+    middles = knots[:-1] / 2 + knots[1:] / 2
+    shares = np.array([window.present.cdf(middles) for window in windows])
+    return share_variation(shares, np.array([w.rows for w in windows]), np.diff(knots) / scale, cumulative=True)
+
+
+@lru_cache(maxsize=64)
+def _standard_gaps(rows: int) -> Floats:
+    """|empirical CDF - level| at each level, in standard deviations, for samples of this size."""
+    counts = np.random.default_rng(SEED).multinomial(rows, np.diff(LEVELS, prepend=0, append=1), DRAWS)
+    gaps = np.abs(counts[:, :-1].cumsum(axis=1) - rows * LEVELS) / np.sqrt(rows * LEVELS * (1 - LEVELS))
+    return np.asarray(gaps, np.float32)

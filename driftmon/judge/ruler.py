@@ -1,0 +1,51 @@
+"""The unit of a numeric score: the reference's standard deviation, safe from outliers."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from driftmon.summary.values import Values
+
+FENCE_WIDTHS = 1.5  # of the bulk, beyond each end of it: 9.3 standard deviations from a normal mean
+
+
+@dataclass(frozen=True)
+class Ruler:
+    low: float  # both sides are clipped to these fences
+    high: float
+    centre: float
+    scale: float
+
+    @classmethod
+    def of(cls, reference: Values) -> Self:
+        low, centre, high = bulk(reference, 0.01)
+        if low == high:
+            # A constant has no spread, so any change beyond float32 rounding counts in full: the score is then the
+            # share of rows that left it.
+            width = max(min(abs(centre) * 1e-5, 1.0), abs(centre) * 1e-15) or 1e-12
+            return cls(centre - width, centre + width, centre, width)
+        width = high - low
+        low, high = low - FENCE_WIDTHS * width, high + FENCE_WIDTHS * width
+        return cls(low, high, centre, width * _deviation(reference, low, high, centre, width))
+
+
+def bulk(values: Values, tail: float) -> tuple[float, float, float]:
+    """The median, between the ends that are left after cutting this share from each side, and one row at least.
+
+    The share is of the rows that differ from the median, so a column that is nearly always 0 keeps its rare values.
+    """
+    median = float(values.quantiles(0.5))
+    tied = float(values.cdf(median) - values.cdf(median, "left"))
+    one_row = 1 / values.mass if values.weights is None else float(values.weights.min()) / values.mass
+    cut = min(0.5, max(tail * (1 - tied), 1.5 * one_row))
+    low, high = values.quantiles([cut, 1 - cut]).tolist()
+    return low, median, high
+
+
+def _deviation(values: Values, low: float, high: float, centre: float, width: float) -> float:
+    scaled = values.sorted.clip(low, high)
+    scaled -= centre
+    scaled /= width  # so that no square overflows or vanishes
+    weighted = scaled if values.weights is None else scaled * values.weights
+    return float(np.sqrt(np.einsum("i,i", weighted, scaled) / values.mass - (weighted.sum() / values.mass) ** 2))

@@ -1,0 +1,120 @@
+"""From readings to thresholds. Every kind of check is a few probes, and reports the one furthest past its own."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, Literal, TypeVar
+
+from driftmon.config import Thresholds
+from driftmon.judge.learning import MIN_WINDOWS, Variation
+from driftmon.judge.noise import Noise
+from driftmon.result import STATUS_CODES, Check, Limits
+
+Live = TypeVar("Live")
+
+CRITICAL_RARITY = 20  # chance reaches a critical threshold this many times less often than a warning
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """What `auto` may make of a score's thresholds."""
+
+    warning: float  # the least
+    critical: float
+    learnt_cap: float = math.inf  # unless the reference's windows regularly go further
+    ceiling: float = math.inf  # the largest possible score
+
+
+DRIFT = Bounds(0.1, 0.25)
+
+
+@dataclass(frozen=True)
+class Reading:
+    score: float
+    noise: Noise
+    distance: float | None = None
+    scale: float = 1.0  # distance per unit of score
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Probe(Generic[Live]):
+    """One way to look at a live window, calibrated on the reference."""
+
+    name: str
+    read: Callable[[Live], Reading | None]  # None when this window gives it nothing to look at
+    bounds: Bounds
+    variation: Variation
+    share: float = 1.0  # of the check's false-alarm budget, relative to its other probes
+
+
+@dataclass(frozen=True)
+class Rules:
+    alpha: float  # this check's part of the false-alarm rate
+    thresholds: Thresholds | Literal["auto"] = "auto"
+    noise_floor: bool = True
+
+
+def examine(blank: Check, probes: Sequence[Probe[Live]], live: Live, rules: Rules) -> dict[str, Check]:
+    """The check as each probe would fill it in, strongest first. All carry one p-value, corrected over the probes."""
+    readings = [(probe, reading) for probe in probes if (reading := probe.read(live))]
+    total = sum(probe.share for probe, _ in readings)
+    p_value = min([1.0, *(reading.noise.p_value(reading.score) * total / probe.share for probe, reading in readings)])
+    checks = {}
+    for probe, reading in readings:
+        limits, reason = _limits(probe, reading, replace(rules, alpha=rules.alpha * probe.share / total))
+        checks[probe.name] = replace(
+            blank,
+            distance=reading.distance,
+            score=reading.score,
+            p_value=p_value,
+            thresholds=limits,
+            reason=reason,
+            details=reading.details,
+        )
+    return dict(sorted(checks.items(), key=lambda item: strength(item[1]), reverse=True))
+
+
+def judge(blank: Check, probes: Sequence[Probe[Live]], live: Live, rules: Rules) -> Check:
+    return next(iter(examine(blank, probes, live, rules).values()))
+
+
+def strength(check: Check) -> tuple[int, float]:
+    return STATUS_CODES[check.status], round(check.pressure, 9)
+
+
+def _limits(probe: Probe[Any], reading: Reading, rules: Rules) -> tuple[Limits, str]:
+    floors = [
+        reading.noise.floor(rules.alpha / rarity) if rules.noise_floor else 0.0 for rarity in (1, CRITICAL_RARITY)
+    ]
+    if rules.thresholds == "auto":
+        return _learnt_limits(probe, floors[0], floors[1], rules.alpha)
+    fixed = rules.thresholds
+    scale = reading.scale if fixed.measure == "distance" else 1.0
+    written = fixed.warning, fixed.critical
+    raised = [None if limit is None else max(limit, floors[0] * scale) for limit in written]
+    reason = "Thresholds are as the config sets them."
+    if tuple(raised) != written:
+        reason = "Thresholds come from the config, raised to what chance alone reaches with this many rows."
+    return Limits(raised[0], raised[1], fixed.measure), reason
+
+
+def _learnt_limits(probe: Probe[Any], floor: float, critical_floor: float, alpha: float) -> tuple[Limits, str]:
+    bounds, variation = probe.bounds, probe.variation
+    learnt = variation.bound(alpha)
+    regular = math.hypot(floor, variation.usual)
+    cap = min(max(bounds.learnt_cap, math.hypot(floor, 1.5 * variation.usual)), (regular + bounds.ceiling) / 2)
+    warning = max(bounds.warning, floor, min(math.hypot(floor, learnt), cap))
+    critical = min(math.hypot(critical_floor, 2 * min(learnt, cap)), (warning + bounds.ceiling) / 2)
+    if warning == bounds.warning:
+        reason = "Thresholds are the defaults: the smallest change worth an alarm."
+    elif floor >= bounds.ceiling:
+        reason = "Chance alone reaches the largest possible score with this many rows and labels."
+    elif learnt <= floor / 2 or warning == floor:
+        reason = "Thresholds are what chance alone reaches with this many rows."
+    else:
+        capped = ", and capped so that a large change still alarms" if warning == cap else ""
+        reason = f"Thresholds are learnt from how the reference's {variation.windows} windows differ{capped}."
+    if 0 < variation.windows < MIN_WINDOWS:
+        reason += f" The reference has {variation.windows} windows, and learning needs {MIN_WINDOWS}."
+    return Limits(warning, max(bounds.critical, critical, warning)), reason

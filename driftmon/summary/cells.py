@@ -1,0 +1,133 @@
+"""Which rows are summarised together. Sorting loses the rows' alignment, so this is settled first."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+from zlib import crc32
+
+import numpy as np
+
+from driftmon.columns import Floats, Ints, Labels, Rows
+
+OTHER_SEGMENT = "(other)"
+LEARNT_WINDOWS = 1000  # a reference's newest windows; older ones only join the pool
+UNIT_SKETCH = 20_000
+
+
+class Cell(NamedTuple):
+    period: int  # a window's index, or `pool(slot)`
+    segment: str | None = None
+
+
+def pool(slot: int = 0) -> int:
+    """The period that holds every row of one season's slot; without seasons, every row."""
+    return -1 - slot
+
+
+@dataclass(frozen=True)
+class Tags:
+    """What is known of each row besides its features."""
+
+    windows: Ints  # -1 outside every whole window
+    segments: Labels | None = None
+    units: Ints | None = None  # rows with one value are not independent
+
+    def take(self, rows: Rows) -> Self:
+        segments = self.segments and compact(self.segments.take(rows))
+        return type(self)(self.windows[rows], segments, None if self.units is None else self.units[rows])
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How one side is cut into cells."""
+
+    pooled: bool  # a reference, or a live side that is compared whole
+    bounds: tuple[tuple[int, int], ...] = ()  # each window's start and end, in epoch microseconds
+    slots: tuple[int, ...] | None = None  # each window's season
+    segments: tuple[str, ...] = ()  # those with cells of their own
+
+    def slot(self, window: int) -> int:
+        return self.slots[window] if self.slots else 0
+
+    def windows_of(self, times: Ints) -> Ints:
+        edges = np.array(self.bounds).ravel().searchsorted(times, "right")
+        return np.where(edges & 1, edges >> 1, -1).astype(np.int16)
+
+    def cells(self, tags: Tags) -> dict[Cell, Rows]:
+        oldest = max(0, len(self.bounds) - LEARNT_WINDOWS)
+        periods = {window: rows for window, rows in split(tags.windows).items() if window >= oldest}
+        if self.pooled and self.slots is not None:
+            slots = np.array([*self.slots, -1], np.int16)[tags.windows]
+            periods |= {pool(slot): rows for slot, rows in split(slots).items() if slot >= 0}
+        elif self.pooled:
+            periods[pool()] = slice(0, len(tags.windows))
+        cells = {Cell(period): rows for period, rows in periods.items()}
+        if tags.segments:
+            names, own = [*self.segments, OTHER_SEGMENT], {name: code for code, name in enumerate(self.segments)}
+            codes = np.array([own.get(name, len(own)) for name in tags.segments.names], np.int16)[tags.segments.codes]
+            everyone = np.arange(len(codes), dtype=np.int32)
+            for period, rows in periods.items():
+                members = everyone[rows]
+                cells |= {Cell(period, names[code]): members[part] for code, part in split(codes[rows]).items()}
+        return cells
+
+
+def split(codes: Ints) -> dict[int, Rows]:
+    """The rows of each code: slices, which copy nothing, when the codes come in order."""
+    if not len(codes):
+        return {}
+    order = None if (codes[1:] >= codes[:-1]).all() else np.argsort(codes, kind="stable").astype(np.int32)
+    ordered = codes if order is None else codes[order]
+    starts = [0, *(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist()]
+    runs = map(slice, starts, [*starts[1:], len(codes)])
+    return {int(ordered[run.start]): run if order is None else order[run] for run in runs}
+
+
+def compact(column: Labels) -> Labels:
+    """The same labels, without the names that no row uses."""
+    used, codes = np.unique(np.append(column.codes, -1), return_inverse=True)
+    return Labels((codes[:-1] - 1).astype(np.int32), [column.names[code] for code in used[1:]])
+
+
+def scramble(numbers: Ints) -> Ints:
+    """Spread integers evenly over 64 bits, the same way in every process."""
+    mixed = numbers.astype(np.uint64)
+    for multiplier in (0x9E3779B97F4A7C15, 0xD1342543DE82EF95):
+        mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(multiplier)
+    return mixed ^ (mixed >> np.uint64(29))
+
+
+def label_hashes(column: Labels) -> Ints:
+    """A hash of each row's label; 0 where it is missing."""
+    hashes = np.array([*(crc32(name.encode()) + 1 for name in column.names), 0])
+    return scramble(hashes)[column.codes]
+
+
+@dataclass(frozen=True)
+class Size:
+    """How much a cell holds, and how many independent rows that is worth."""
+
+    rows: int  # with frequency weights, the rows that they stand for
+    mass: float
+    squares: float  # the sum of each row's squared weight
+    units: Ints | None = None  # the smallest unit hashes: a fair sample of whole units, which merges
+    unit_masses: Floats | None = None
+
+    def effective_rows(self, likeness: float = 1.0) -> float:
+        """Kish's effective size, when rows of one unit have the correlation `likeness`."""
+        own = self.squares / self.mass
+        if self.unit_masses is None:
+            return self.mass / own
+        shared = max(own, float(np.sum(self.unit_masses**2) / self.unit_masses.sum()))
+        return self.mass / (own + likeness * (shared - own))
+
+
+def unit_sketch(units: Ints, masses: Floats | None) -> tuple[Ints, Floats]:
+    distinct, codes = np.unique(units, return_inverse=True)
+    return distinct[:UNIT_SKETCH].copy(), np.bincount(codes, masses)[:UNIT_SKETCH].astype(np.float64)
+
+
+def merge_sizes(parts: Sequence[Size]) -> Size:
+    totals = sum(part.rows for part in parts), sum(part.mass for part in parts), sum(part.squares for part in parts)
+    sketches = [(part.units, part.unit_masses) for part in parts if part.units is not None]
+    return Size(*totals, *unit_sketch(*map(np.concatenate, zip(*sketches, strict=True)))) if sketches else Size(*totals)
