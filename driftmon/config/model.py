@@ -27,11 +27,11 @@ from driftmon.config.values import (
 )
 from driftmon.windows import Duration
 
-_NAME = "Use up to 200 letters, digits, '_', '-' and single dots, starting with a letter or digit."
+_NAME = "Use up to 100 letters, digits, '_', '-' and single dots, starting with a letter or digit."
 _TOKEN = "Use up to 100 letters, digits and _ . : / @ + -, without spaces: free text is no metric label."
 _LABEL = "Use letters, digits and '_', starting with a letter."
 
-MonitorName = Annotated[Name, AfterValidator(matching(r"(?!.*\.\.)[A-Za-z0-9][A-Za-z0-9_.-]{0,199}", _NAME))]
+MonitorName = Annotated[Name, AfterValidator(matching(r"(?!.*\.\.)[A-Za-z0-9][A-Za-z0-9_.-]{0,99}", _NAME))]
 Token = Annotated[Name, AfterValidator(matching(r"[\w.:/@+-]{1,100}", _TOKEN))]
 LabelName = Annotated[str, AfterValidator(matching(r"(?!__)[A-Za-z_][A-Za-z0-9_]{0,99}", _LABEL))]
 
@@ -64,6 +64,7 @@ class Event(Section):
 
 class AssetSchedule(Section):
     assets: Names = Field(min_length=1, description="Run when one of these Airflow assets updates.")
+    partitioned: bool = Field(False, description="The assets' events carry a partition key, which names the window.")
 
 
 class Pushgateway(Section):
