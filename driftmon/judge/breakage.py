@@ -83,7 +83,8 @@ def _range_tests(reference: Values) -> list[Test]:
     smallest = bulk(reference, 0)[0]
     below = f"values are below {low:.12g}"
     if low < 0 <= smallest:
-        low, below = (math.ulp(0), "values are zero or negative") if smallest else (0.0, "values are negative")
+        zero_is_odd = smallest > median / 10  # any nearer, and rounding alone makes zeros
+        low, below = (math.ulp(0), "values are zero or negative") if zero_is_odd else (0.0, "values are negative")
     edges = reference.quantiles([0.05, 0.95]).tolist()
 
     # When the whole column has moved, the fence moves with it: that is drift, and not breakage.

@@ -1,0 +1,145 @@
+"""A calibrated reference, which judges live windows a column at a time."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from driftmon.columns import Column, Rows, Vectors
+from driftmon.judge.calibration import Budget, Scene, calibrate, checked_segments, too_few
+from driftmon.judge.feature import FeatureJudge, blank_check, feature_kinds
+from driftmon.judge.joint import JointJudge
+from driftmon.judge.segments import segment_judge
+from driftmon.judge.verdict import judge
+from driftmon.judge.volume import volume_probes
+from driftmon.monitor.accounts import with_distribution_account, with_joint_account, with_share_sentence
+from driftmon.monitor.reading import Reader
+from driftmon.result import Check, CheckKind, Limits
+from driftmon.summary.cells import Cell, pool, split
+from driftmon.summary.profile import Profile, present
+
+SCHEMA_LIMITS = Limits(1.0, 1.0)
+
+
+class Baseline:
+    def __init__(self, profile: Profile, reader: Reader, references: int, *, keep: bool) -> None:
+        """`keep` holds calibrated columns in memory, for a reference that will be used again."""
+        self.profile, self.keep = profile, keep
+        self.settings, self.selection, self.workers = reader.settings, reader.selection, reader.workers
+        segments = checked_segments(profile, self.settings.min_rows)
+        counts: Counter[CheckKind] = Counter()
+        counts["joint"] = len(self.selection.groups)
+        counts.update(kind for spec in self.selection.specs.values() for kind in feature_kinds(spec, self.settings))
+        counts["volume"] = int("volume" not in self.settings.skip_checks and bool(profile.layout.bounds or segments))
+        self.budget = Budget(self.settings, counts, segments, references)
+        self._features: dict[str, FeatureJudge] = {}
+        self._joints: dict[tuple[str, ...], JointJudge] = {}
+        self._samples: dict[str, Column] = {}
+        self._volume = calibrate(profile.layout, profile.sizes.get, lambda _, past: volume_probes(past) if past else ())
+        self._segments = segment_judge(profile, self.budget)
+
+    def rows(self, slot: int) -> int:
+        return Scene(self.profile, pool(slot)).rows()
+
+    def judge(self, scenes: Sequence[Scene], faults: Mapping[str, str]) -> list[list[Check]]:
+        """Each window's checks. The windows share one profile, and one set of columns that are gone or retyped."""
+        names = list(self.selection.specs)
+        by_column = self.workers.map(lambda name: self._judge_column(name, scenes, faults.get(name)), names)
+        samples = {name: sample for name, (_, sample) in zip(names, by_column, strict=True) if sample is not None}
+        tags = scenes[0].profile.sample
+        sampled = split(tags.windows)
+        results = []
+        for index, scene in enumerate(scenes):
+            checks = [check for by_scene, _ in by_column for check in by_scene[index]]
+            rows = sampled.get(scene.period, slice(0, 0))
+            columns = {name: sample.take(rows) for name, sample in samples.items()}
+            for name in self.selection.groups:
+                checks += self._judge_group(name, scene, columns, rows)
+            results.append(checks + [with_share_sentence(check) for check in self._judge_volume(scene)])
+        return results
+
+    def _judge_column(
+        self, name: str, scenes: Sequence[Scene], fault: str | None
+    ) -> tuple[list[list[Check]], Column | None]:
+        spec = self.selection.specs[name]
+        feature = live = None
+        if not fault:
+            feature = self._features.get(name) or FeatureJudge(spec, self.profile, self.budget)
+            self._samples[name] = feature.column.sample
+            if self.keep:
+                self._features[name] = feature
+            live = scenes[0].profile.column(name)
+            fault = _resized(feature.column.sample, live.sample)
+        segments = [None, *(() if name in self.settings.segment_by else self.budget.segments)]
+
+        def checks(scene: Scene) -> list[Check]:
+            schema = replace(blank_check(spec, "schema"), reason=too_few(0, "rows", "window", self.settings.min_rows))
+            if scene.rows():
+                reason = "A column that is gone or has changed its kind is always critical."
+                schema = replace(
+                    schema, score=float(bool(fault)), thresholds=SCHEMA_LIMITS, reason=reason, explanation=fault
+                )
+            if fault or feature is None or live is None:
+                reason = f"It cannot be scored: {fault}."
+                kinds = feature_kinds(spec, self.settings)
+                return [schema, *(replace(blank_check(spec, kind), reason=reason) for kind in kinds)]
+            return [schema] + [
+                with_distribution_account(check, feature, scene, live)
+                if check.kind == "distribution"
+                else with_share_sentence(check)
+                for segment in segments
+                for check in feature.checks(scene, live, segment)
+            ]
+
+        return [checks(scene) for scene in scenes], live.sample if live and not fault else None
+
+    def _judge_group(self, name: str, scene: Scene, columns: Mapping[str, Column], rows: Rows) -> list[Check]:
+        group, specs, least = self.selection.groups[name], self.selection.specs, self.settings.min_rows
+        blank = Check("joint", name, drivers=(), pages=any(specs[member].pages for member in group.features))
+        if group.features == [name]:  # a vector feature
+            blank = replace(blank, importance=specs[name].options.importance)
+        if scene.rows() < least or self.rows(scene.slot) < least:
+            side = ("window", scene.rows()) if scene.rows() < least else ("reference", self.rows(scene.slot))
+            reason = too_few(side[1], "rows", side[0], least)
+            return [replace(blank, segment=segment, reason=reason) for segment in (None, *self.budget.segments)]
+        # A column that is gone or empty has alarms of its own, and the others can still be judged together.
+        members = [
+            m
+            for m in group.features
+            if m in columns and all(present(side[m]).any() for side in (columns, self._samples))
+        ]
+        if not members:
+            return [replace(blank, reason="No column of the group has values on both sides.")]
+        if (key := (name, *members)) not in self._joints:
+            reference = {member: self._samples[member] for member in members}
+            self._joints[key] = JointJudge(
+                group, self.profile, reference, self.budget, replace(self.workers, progress=None).map
+            )
+        live = {member: columns[member] for member in members}
+        findings = self._joints[key].findings(blank, scene, live, scene.profile.sample.take(rows))
+        left_out = sorted(set(group.features) - set(members))
+        note = f" Left out, for lack of values: {', '.join(left_out[:10])}." if left_out else ""
+        return [replace(check, reason=check.reason + note) for check in map(with_joint_account, findings)]
+
+    def _judge_volume(self, scene: Scene) -> list[Check]:
+        if not self.budget.checks["volume"]:
+            return []
+        checks = self._segments(scene) if self.settings.segment_by else []
+        if not self.profile.layout.bounds:
+            return checks
+        size, probes = scene.profile.sizes.get(Cell(scene.period)), self._volume(scene.slot, None)
+        blank = Check(
+            "volume", None, reason="The window is empty." if size is None else "The reference has no whole window."
+        )
+        return [*checks, judge(blank, probes, size, self.budget.rules("volume", None)) if size and probes else blank]
+
+
+def _resized(reference: Column, live: Column) -> str | None:
+    if (
+        isinstance(reference, Vectors)
+        and isinstance(live, Vectors)
+        and present(reference).any()
+        and present(live).any()
+    ):
+        before, after = reference.values.shape[1], live.values.shape[1]
+        return f"the vectors had {before} dimensions and now have {after}" if before != after else None
+    return None

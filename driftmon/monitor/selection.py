@@ -1,0 +1,159 @@
+"""Which columns are checked, and as what. Types and the config decide; values never do."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from driftmon.columns import Field
+from driftmon.config import MAX_FEATURES, Feature, JointGroup, Settings, match_columns, nearest
+from driftmon.errors import ConfigError, DataError
+from driftmon.judge.calibration import Spec
+from driftmon.result import ColumnKind, Skipped
+
+DEFAULT_GROUP = "all"
+
+
+@dataclass(frozen=True)
+class Selection:
+    specs: Mapping[str, Spec]
+    groups: Mapping[str, JointGroup]  # with `features` resolved to column names
+    skipped: tuple[Skipped, ...]
+
+    @property
+    def grouped(self) -> set[str]:
+        return {name for group in self.groups.values() for name in group.features}
+
+
+def select(
+    settings: Settings, reference: Mapping[str, Field], live: Mapping[str, Field], roles: Mapping[str, str]
+) -> Selection:
+    """`roles` gives, for each column that the monitor uses for something else, the reason to skip it."""
+    roles = {**roles, **_roles(settings, reference)}
+    excluded = {name for pattern in settings.exclude for name in _excluded(pattern, reference, live)}
+    reasons = {name: _skip_reason(name, reference[name], live.get(name), roles) for name in reference}
+    reasons |= dict.fromkeys(excluded & reasons.keys(), "listed under `exclude`")
+
+    chosen = {name: Feature() for name in reference if settings.features is None and not reasons[name]}
+    # Globs go first, so that a column's own entry overrides them.
+    for pattern, options in sorted((settings.features or {}).items(), key=lambda entry: entry[0] in reference):
+        found = _matches("features", pattern, reference, [name for name in reference if not reasons[name]])
+        chosen |= {name: options for name in found if name not in excluded}
+    if len(chosen) > MAX_FEATURES:
+        raise ConfigError(f"{len(chosen):,} features are over the limit of {MAX_FEATURES:,}. Split them over monitors.")
+    if not chosen:
+        listed = "; ".join(f"{name!r}: {reason}" for name, reason in list(reasons.items())[:5])
+        raise DataError(f"No column can be checked ({listed}). Name columns under `features`, or use other data.")
+
+    def spec(name: str) -> Spec:
+        options = chosen.get(name, Feature())
+        kind = _kind(name, options, reference[name], live.get(name))
+        pages = options.importance is None or options.importance >= (settings.min_importance or 0)
+        return Spec(name, kind, options, name in chosen, pages, options.units or reference[name].units)
+
+    specs = {name: spec(name) for name in sorted(chosen)}
+    groups = _groups(settings, specs, reference)
+    specs |= {name: spec(name) for group in groups.values() for name in group.features if name not in specs}
+    skipped = [Skipped(name, reasons[name] or "not listed under `features`") for name in reference.keys() - specs]
+    skipped += [
+        Skipped(name, roles.get(name, "a new column, which the reference lacks"))
+        for name in live.keys() - reference.keys()
+    ]
+    return Selection(specs, groups, tuple(sorted(skipped, key=lambda item: item.feature)))
+
+
+def schema_faults(selection: Selection, reference: Mapping[str, Field], live: Mapping[str, Field]) -> dict[str, str]:
+    """What happened to each column that is gone from the live side, or has changed its kind."""
+    faults = {name: _schema_fault(spec, reference[name], live.get(name)) for name, spec in selection.specs.items()}
+    return {name: fault for name, fault in faults.items() if fault}
+
+
+def _schema_fault(spec: Spec, reference: Field, live: Field | None) -> str | None:
+    if live is None:
+        return "the column is gone"
+    natural = spec.options.type is None and not (spec.options.order or spec.options.costs or reference.untyped)
+    if live.untyped or spec.kind in (live.kinds[:1] if natural else live.kinds):
+        return None
+    return f"the column was {reference.type} and is now {live.type}"
+
+
+def require_columns(settings: Settings, fields: Mapping[str, Field], side: str) -> None:
+    """The columns that cut and weigh the rows: without them, no check means anything."""
+    needs: list[tuple[str, str | None, ColumnKind]] = [
+        ("segment_by", name, "categorical") for name in settings.segment_by
+    ]
+    needs += [("unit", settings.unit, "categorical"), ("weight_column", settings.weight_column, "numeric")]
+    for key, name, kind in needs:
+        error = ConfigError if side == "reference" else DataError
+        if name is not None and name not in fields:
+            raise error(f"`{key}` names {name!r}, which the {side} data lacks.{nearest(name, fields)} Correct it.")
+        if name is not None and kind not in fields[name].kinds and not fields[name].untyped:
+            raise error(
+                f"`{key}` names {name!r}, which is {fields[name].type} in the {side} data. Name a {kind} column."
+            )
+
+
+def _roles(settings: Settings, reference: Mapping[str, Field]) -> dict[str, str]:
+    require_columns(settings, reference, "reference")
+    used = {"unit": settings.unit, "weight_column": settings.weight_column}
+    return {name: f"the `{key}`" for key, name in used.items() if name is not None}
+
+
+def _skip_reason(name: str, reference: Field, live: Field | None, roles: Mapping[str, str]) -> str | None:
+    if name in roles:
+        return roles[name]
+    if reference.partition_only and (live is None or live.partition_only):
+        return "only a partition key"
+    if reference.untyped and live and not live.untyped:
+        return live.skip
+    return reference.skip
+
+
+def _excluded(pattern: str, reference: Collection[str], live: Collection[str]) -> list[str]:
+    names = {*reference, *live}
+    found = match_columns(pattern, names)
+    if not found and live and not set(pattern) & set("*?["):
+        raise ConfigError(
+            f"`exclude` names {pattern!r}, which is no column.{nearest(pattern, names)} Correct or remove it."
+        )
+    return found
+
+
+def _matches(key: str, pattern: str, reference: Collection[str], usable: Collection[str]) -> list[str]:
+    """A column's own name always selects it; a glob selects only columns that would not be skipped."""
+    found = [pattern] if pattern in reference else match_columns(pattern, usable)
+    if not found:
+        known = ", ".join(map(repr, sorted(reference)[:20])) + (", ..." if len(reference) > 20 else "")
+        hint = nearest(pattern, reference) or f" Its columns are {known}."
+        raise ConfigError(f"`{key}` names {pattern!r}, which is no usable column of the reference.{hint}")
+    return found
+
+
+def _kind(name: str, options: Feature, reference: Field, live: Field | None) -> ColumnKind:
+    wanted = options.type or ("categorical" if options.order or options.costs else None)
+    if reference.untyped:
+        return wanted or (live.kinds[0] if live and live.kinds else "numeric")
+    if not reference.kinds:
+        raise ConfigError(f"{name!r} is {reference.type}, which has no distance. Remove it from the config.")
+    if wanted and wanted not in reference.kinds:
+        can = " or ".join(reference.kinds)
+        raise ConfigError(f"{name!r} is {reference.type}, which cannot be {wanted}. Write `type:` as {can}.")
+    kind = wanted or reference.kinds[0]
+    if options.p != 1 and kind != "numeric" and not (options.order or options.costs):
+        raise ConfigError(f"{name!r} is {kind}, so `p` does not apply. Remove it, or give the labels an `order`.")
+    return kind
+
+
+def _groups(settings: Settings, specs: Mapping[str, Spec], reference: Mapping[str, Field]) -> dict[str, JointGroup]:
+    vectors = {
+        name: JointGroup(features=[name], thresholds=spec.options.thresholds)
+        for name, spec in specs.items()
+        if spec.kind == "vector"
+    }
+    scalars = [name for name, spec in specs.items() if name not in vectors and spec.pages]
+    if settings.joint is None:
+        return vectors | ({DEFAULT_GROUP: JointGroup(features=scalars)} if len(scalars) > 1 else {})
+    named = {}
+    for name, group in settings.joint.items():
+        key = f"joint.{name}.features"
+        members = {column for pattern in group.features for column in _matches(key, pattern, reference, scalars)}
+        named[name] = group.model_copy(update={"features": sorted(members)})
+    return vectors | named

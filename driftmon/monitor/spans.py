@@ -1,0 +1,128 @@
+"""Which times a window is compared with: the reference in force, its spans, and its own windows and seasons."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from driftmon.config import Monitor, Reference, Where
+from driftmon.errors import ConfigError
+from driftmon.summary.cells import Layout
+from driftmon.windows import Duration, Window, grid_windows, last_complete, micros, shift, window_ending
+
+Style = Literal["fixed", "stored", "rolling", "past_weeks"]
+
+MOST_WINDOWS = 20_000  # of a reference, newest first
+WEEK = Duration(1, "w")
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The rows of one reference."""
+
+    style: Style
+    spans: tuple[Window, ...] | None = None  # None: every row
+    windows: tuple[Window, ...] = ()
+
+
+def reference_at(monitor: Monitor, moment: datetime | None) -> Reference:
+    holding = [entry for entry in monitor.references if moment is None or entry.since is None or entry.since <= moment]
+    if not holding:
+        first = monitor.references[0].since
+        raise ConfigError(f"No reference holds at {moment}: the first is from {first}. Remove that entry's `from`.")
+    return holding[-1]
+
+
+def styles(reference: Reference) -> list[Style]:
+    moving = reference.rolling or reference.past_weeks
+    used: dict[Style, object] = {
+        "stored": reference.stored,
+        "fixed": not reference.stored and (reference.start or reference.end or not moving),
+        "rolling": reference.rolling,
+        "past_weeks": reference.past_weeks,
+    }
+    return [style for style, wanted in used.items() if wanted]
+
+
+def fixed_stretch(monitor: Monitor, span: Window) -> Stretch:
+    assert monitor.window
+    start = span.start
+    if (span.end - start).total_seconds() > MOST_WINDOWS * monitor.window.seconds:
+        start = shift(span.end, monitor.window, -MOST_WINDOWS, monitor.timezone)
+    return Stretch("fixed", (span,), tuple(grid_windows(start, span.end, monitor.window, monitor.timezone)))
+
+
+def moving_stretch(monitor: Monitor, reference: Reference, style: str, window: Window) -> Stretch:
+    assert monitor.window
+    zone = monitor.timezone
+    if style == "past_weeks":
+        ends = (shift(window.end, WEEK, -weeks, zone) for weeks in range(reference.past_weeks or 0, 0, -1))
+        slots = tuple(window_ending(end, monitor.window, zone) for end in ends)
+        return Stretch("past_weeks", slots, slots)
+    assert reference.rolling
+    span = Window(shift(window.start, reference.rolling, -1, zone), window.start)
+    windows = [window]
+    while (
+        len(windows) <= MOST_WINDOWS
+        and (past := window_ending(windows[-1].start, monitor.window, zone)).start >= span.start
+    ):
+        windows.append(past)
+    return Stretch("rolling", (span,), tuple(windows[:0:-1]))
+
+
+def without(stretch: Stretch, holes: Iterable[Window]) -> Stretch:
+    spans, windows = list(stretch.spans or ()), list(stretch.windows)
+    for hole in holes:
+        if any(overlap(span, hole) for span in spans):
+            pieces = ((s.start, min(s.end, hole.start), max(s.start, hole.end), s.end) for s in spans)
+            spans = [Window(*ends) for piece in pieces for ends in (piece[:2], piece[2:]) if ends[0] < ends[1]]
+            windows = [window for window in windows if not overlap(window, hole)]
+    return Stretch(stretch.style, tuple(spans), tuple(windows))
+
+
+def overlap(one: Window, other: Window) -> bool:
+    return one.start < other.end and other.start < one.end
+
+
+def disjoint(one: Where, other: Where) -> bool:
+    """Whether no row can pass both filters."""
+    return any(key in other and not set(values) & set(other[key]) for key, values in one.items())
+
+
+def union(spans: Iterable[Window]) -> list[Window]:
+    joined: list[Window] = []
+    for span in sorted(spans):
+        if joined and span.start <= joined[-1].end:
+            joined[-1] = hull([joined[-1], span])
+        else:
+            joined.append(span)
+    return joined
+
+
+def rounded_out(monitor: Monitor, span: Window) -> Window:
+    """To whole windows: a table whose first row is at 00:03 still holds its first day."""
+    assert monitor.window
+    first, last = (last_complete(moment, monitor.window, monitor.timezone).end for moment in (span.start, span.end))
+    return Window(first, last if last == span.end else shift(last, monitor.window, 1, monitor.timezone))
+
+
+def hull(windows: Sequence[Window]) -> Window:
+    return Window(min(window.start for window in windows), max(window.end for window in windows))
+
+
+def season(monitor: Monitor, window: Window) -> int:
+    day, hour = window.start.weekday(), window.start.hour
+    return {None: 0, "day_of_week": day, "hour_of_day": hour, "hour_of_week": 24 * day + hour}[monitor.seasonality]
+
+
+def bounds(windows: Iterable[Window]) -> tuple[tuple[int, int], ...]:
+    return tuple((micros(window.start), micros(window.end)) for window in windows)
+
+
+def reference_layout(monitor: Monitor, stretch: Stretch) -> Layout:
+    slots = tuple(season(monitor, window) for window in stretch.windows) if monitor.seasonality else None
+    return Layout(pooled=True, bounds=bounds(stretch.windows), slots=slots)
+
+
+def events(monitor: Monitor) -> dict[Window, str]:
+    return {Window(event.start, event.end): event.name for event in monitor.events}
