@@ -1,8 +1,21 @@
 """A monitor's settings: their models, and reading them from YAML or Python. No numerical library is imported."""
 
-from driftmon.config.load import as_monitor, load_monitor, monitor_files, parse_settings
-from driftmon.config.model import AssetSchedule, Event, Export, Monitor, Pushgateway, Ready, Reference, Shards, Side
+from driftmon.config.document import Problem, refusal
+from driftmon.config.load import Inspection, as_monitor, inspect_monitor, load_monitor, monitor_files, parse_settings
+from driftmon.config.model import (
+    AssetSchedule,
+    Event,
+    Export,
+    Monitor,
+    Pushgateway,
+    Ready,
+    Reference,
+    Shards,
+    Side,
+    json_schema,
+)
 from driftmon.config.names import match_columns, nearest
+from driftmon.config.rules import Key
 from driftmon.config.settings import MAX_FEATURES, Feature, Figure, JointGroup, Settings, Thresholds
 from driftmon.config.values import Where
 
@@ -13,8 +26,11 @@ __all__ = [
     "Export",
     "Feature",
     "Figure",
+    "Inspection",
     "JointGroup",
+    "Key",
     "Monitor",
+    "Problem",
     "Pushgateway",
     "Ready",
     "Reference",
@@ -24,9 +40,12 @@ __all__ = [
     "Thresholds",
     "Where",
     "as_monitor",
+    "inspect_monitor",
+    "json_schema",
     "load_monitor",
     "match_columns",
     "monitor_files",
     "nearest",
     "parse_settings",
+    "refusal",
 ]

@@ -1,6 +1,7 @@
 """Monitors from files, and settings from Python."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -30,6 +31,20 @@ class Inspection:
 
     def problem(self, key: Key, message: str) -> Problem:
         return problem_at(self.document, key, message, self.file)
+
+    def is_good(self, key: str | int) -> bool:
+        """Whether nothing is wrong with a top-level key itself or with its `path`."""
+        return not any(re.fullmatch(rf"{key}(\[\d+\])?(\.path)?", problem.key) for problem in self.problems)
+
+    @property
+    def claims(self) -> dict[tuple[str, ...], str]:
+        """The settings that no other monitor may share."""
+        if not self.monitor:
+            return {}
+        export = self.monitor.export
+        name = self.monitor.name if self.is_good("name") else None
+        claims = {("name",): name, ("export", "textfile"): export.textfile, ("export", "report"): export.report}
+        return {key: value for key, value in claims.items() if value}
 
 
 def inspect_monitor(path: FilePath) -> Inspection:

@@ -160,3 +160,11 @@ class Monitor(Settings):
     def _daily_by_default(cls, given: Any) -> Any:
         timed = isinstance(given, Mapping) and given.get("time_column") is not None
         return {**given, "window": "1d"} if timed and given.get("window") is None else given
+
+
+def json_schema() -> dict[str, Any]:
+    """For editors. A file with `defaults` may take its required keys from there."""
+    schema = Monitor.model_json_schema()
+    required = schema.pop("required")
+    unless_shared = {"required": ["name"], "if": {"required": ["defaults"]}, "else": {"required": required}}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, **unless_shared}

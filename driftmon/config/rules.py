@@ -17,7 +17,7 @@ RESERVED_LABELS = frozenset(
 _METHODS_OF = {
     "p": ("sliced", "exact", "sinkhorn", "unbalanced"),
     "metric": ("exact", "sinkhorn", "unbalanced"),
-    "regularisation": ("sinkhorn", "unbalanced"),
+    "regularisation": ("sinkhorn",),
     "reach": ("unbalanced",),
     "device": ("sinkhorn",),
 }

@@ -62,7 +62,7 @@ class JointGroup(Section):
         "euclidean", description="The cost between two rows, for `exact`, `sinkhorn` and `unbalanced`."
     )
     sample: Whole | None = Field(None, ge=20, le=1_000_000, description="The most rows to sample from each side.")
-    regularisation: Positive | None = Field(None, description="For `sinkhorn` and `unbalanced`. Default: by the data.")
+    regularisation: Positive | None = Field(None, description="For `sinkhorn`. Default: scaled to the data.")
     reach: Positive | None = Field(None, description="For `unbalanced`: past this distance, mass is dropped.")
     device: str | None = Field(None, description="For `sinkhorn`: a PyTorch device, such as cuda.")
 

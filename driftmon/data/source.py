@@ -59,6 +59,7 @@ class Source:
             refuse_undated(parts, self._clock)
         self.timed = self._clock is not None
         self.empty = not parts  # no file can hold the spans and `where`, so nothing is known of the columns
+        self.partition_keys = list(dict.fromkeys(key for part in described for key in part.entry.keys))
         self.fields, self._widths = _fields_of(described)
         self._where = {column: _labels(name, column, values, parts) for column, values in where.items() if parts}
 

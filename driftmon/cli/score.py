@@ -1,0 +1,190 @@
+"""The commands that score data."""
+
+import json
+import logging
+from collections.abc import Iterable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from driftmon import storage
+from driftmon.cli.configure import loaded
+from driftmon.errors import ConfigError
+from driftmon.result import STATUS_CODES, Result
+
+log = logging.getLogger("driftmon")
+
+
+class Level(StrEnum):
+    warning = "warning"
+    critical = "critical"
+
+
+Config = Annotated[Path, typer.Argument(help="The monitor's YAML file.", show_default=False)]
+Json = Annotated[bool, typer.Option("--json", help="Print only the result, as JSON.")]
+Html = Annotated[str | None, typer.Option(metavar="FILE", help="Also write the report, as one HTML page.")]
+FailOn = Annotated[Level | None, typer.Option(help="Exit with status 3 at this level or a worse one.")]
+
+
+def register(app: typer.Typer) -> None:
+    for command in (compare, check, backtest, fit, demo):
+        app.command(rich_help_panel="Checking data")(command)
+
+
+def _show(result: Result, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(result.to_dict(), allow_nan=False), flush=True)
+        return
+    from rich.console import Console
+
+    from driftmon.outputs.terminal import print_result
+
+    print_result(result, Console())
+
+
+def _save(page: str, path: str) -> None:
+    storage.write_bytes(path, page.encode())
+    log.info("Wrote the report to %s", path)
+
+
+def _fail_on(level: Level | None, results: Iterable[Result]) -> None:
+    if level and any(STATUS_CODES[result.status] >= STATUS_CODES[level.value] for result in results):
+        raise typer.Exit(3)
+
+
+def compare(
+    reference: Annotated[str, typer.Argument(help="A Parquet file, folder, glob or URI.", show_default=False)],
+    live: Annotated[str, typer.Argument(help="The data to check against it.", show_default=False)],
+    feature: Annotated[
+        list[str] | None,
+        typer.Option("--feature", "--features", metavar="NAME", help="Check only this column or glob. Repeatable."),
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Leave out this column or glob. Repeatable.")
+    ] = None,
+    segment_by: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Also check within each value of this column.")
+    ] = None,
+    unit: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Rows that share this column's value are not independent.")
+    ] = None,
+    as_json: Json = False,
+    html: Html = None,
+    fail_on: FailOn = None,
+) -> None:
+    """Compare two sets of Parquet data, with no config. Nothing is stored or published."""
+    from driftmon import monitor
+    from driftmon.outputs.terminal import progress_bar
+
+    settings = {"features": feature or None, "exclude": exclude, "segment_by": segment_by, "unit": unit}
+    with progress_bar("Comparing") as progress:
+        result = monitor.compare(reference, live, progress=progress, **settings)
+    _show(result, as_json)
+    if html:
+        from driftmon.outputs.report import render_report
+
+        _save(render_report(result), html)
+    _fail_on(fail_on, [result])
+
+
+def check(
+    config: Config,
+    at: Annotated[
+        str | None, typer.Option(metavar="END", help="The window's end. Default: the last complete window's.")
+    ] = None,
+    as_json: Json = False,
+    html: Html = None,
+    fail_on: FailOn = None,
+) -> None:
+    """Check one window of a monitor. Store and publish the result as its config says."""
+    from driftmon import operations
+    from driftmon.outputs import history
+    from driftmon.outputs.terminal import progress_bar
+
+    scored: list[Result] = []
+    with loaded(config) as monitor:
+        try:
+            with progress_bar("Checking") as progress:
+                operations.check(monitor, at, progress, scored.append)
+        finally:  # a failure to publish must not hide the verdict
+            for result in scored:
+                _show(result, as_json)
+                if html:
+                    from driftmon.outputs.report import render_report
+
+                    _save(render_report(result, history.recent(monitor, result.end, history.TREND_WINDOWS)), html)
+    if monitor.window and not at and not scored[0].live_rows:
+        log.info("The last complete window has no rows. To check an earlier one, give its end with --at.")
+    _fail_on(fail_on, scored)
+
+
+def backtest(
+    config: Config,
+    start: Annotated[str, typer.Option(metavar="TIME", help="The first window's start.", show_default=False)],
+    end: Annotated[str, typer.Option(metavar="TIME", help="No window ends after this.", show_default=False)],
+    as_json: Annotated[bool, typer.Option("--json", help="Print only the results, as JSON Lines.")] = False,
+    html: Html = None,
+    fail_on: FailOn = None,
+) -> None:
+    """Check every window of a span, and count how often each check alarms. Nothing is stored or published."""
+    from rich.console import Console
+
+    from driftmon import monitor as scoring
+    from driftmon.outputs.terminal import print_backtest, progress_bar
+    from driftmon.windows import parse_moment, windows_between
+
+    results = []
+    with loaded(config) as monitor, progress_bar("Backtest") as progress:
+        if monitor.window is None:
+            raise ConfigError(f"{config} has no windows to replay. Set `time_column`, or use `driftmon check`.")
+        first, last = (parse_moment(given, monitor.timezone) for given in (start, end))
+        if not (windows := windows_between(first, last, monitor.window, monitor.timezone)):
+            raise ConfigError(f"No whole window of {monitor.window} lies from {start} to {end}. Give a later --end.")
+        for result in scoring.backtest(monitor, windows, progress):
+            results.append(result)
+            if as_json:
+                _show(result, as_json)
+    if not as_json:
+        print_backtest(results, Console())
+    if html:
+        from driftmon.outputs.report import render_backtest
+
+        _save(render_backtest(results), html)
+    _fail_on(fail_on, results)
+
+
+def fit(
+    config: Config,
+    out: Annotated[str, typer.Option(metavar="PATH", help="The file or URI to write.", show_default=False)],
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Of dated references, take this time's. Default: the newest.")
+    ] = None,
+) -> None:
+    """Store a monitor's reference, to replace its table. The file holds sampled rows: guard it like the table."""
+    from driftmon import monitor as scoring
+    from driftmon.outputs.terminal import progress_bar
+    from driftmon.windows import parse_moment
+
+    with loaded(config) as monitor, progress_bar("Fitting") as progress:
+        scoring.fit(monitor, out, parse_moment(at, monitor.timezone) if at else None, progress)
+    log.info("Wrote %s. To use it, give its path as `stored` under `reference`.", out)
+    log.info("It holds sampled rows of the reference, for the joint check: guard it like the table.")
+
+
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to put it.")] = Path("driftmon-demo"),
+    as_json: Json = False,
+    html: Html = None,
+) -> None:
+    """Lay out New York's flights of 2013 with a monitor, and check the day of the February blizzard."""
+    from shlex import quote
+
+    from driftmon.demo import BLIZZARD_END, set_up
+
+    config = set_up(folder)
+    check(config, BLIZZARD_END, as_json, html)
+    log.info("\nThe data, its config, the history and the metrics are in %s. Try next:", folder)
+    log.info("  driftmon check %s --at 2013-03-09 --html storm.html", quote(str(config)))
+    log.info("  driftmon backtest %s --start 2013-02-01 --end 2014-01-01", quote(str(config)))

@@ -1,0 +1,117 @@
+"""Which column or partition tells the time, and how long a window should be."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import numpy as np
+
+from driftmon.columns import Ints
+from driftmon.config.values import EPOCH_UNITS
+from driftmon.data import Source, open_source
+from driftmon.errors import ConfigError, DataError
+from driftmon.windows import Duration, Window, from_micros, last_complete, micros, shift, windows_between
+
+CHUNK_ROWS = 1_000_000
+
+_HOUR = 3_600_000_000
+_ENOUGH_ROWS, _ENOUGH_WINDOWS = 100, 4
+_LENGTHS = (Duration(1, "d"), Duration(1, "w"), Duration(1, "mo"), Duration(1, "h"))  # the likeliest wish first
+_TIME_NAME = re.compile(r"time|date|(^|[\W_])(ts|dt|ds|day|at|epoch)($|[\W_])", re.IGNORECASE)
+_EVENT_NAME = re.compile(r"^(timestamp|ts|time|date|datetime|dt|ds)$|event|predict|scor|request|creat", re.IGNORECASE)
+_OTHER_NAME = re.compile(r"birth|dob|expir|due|sign|regist|join|last|first|updat|modif|ingest|load", re.IGNORECASE)
+_LIKELY = range(micros(datetime(1995, 1, 1, tzinfo=UTC)), micros(datetime(2100, 1, 1, tzinfo=UTC)))
+
+
+@dataclass(frozen=True)
+class Timing:
+    source: Source
+    column: str
+    format: str | None
+    origin: str  # where the times come from, in words
+    window: Duration
+    windows: Sequence[Window]  # from the first that the data fills to its last
+    counts: Ints  # each window's rows
+
+    @property
+    def rows(self) -> int:
+        return int(np.median(self.counts[self.counts > 0]))
+
+
+def window_of(times: Ints, windows: Sequence[Window]) -> Ints:
+    """The index of each time's window, or -1 before the first."""
+    return np.searchsorted([micros(window.start) for window in windows], times, "right") - 1
+
+
+def _candidates(source: Source) -> Iterator[tuple[str, str | None, str]]:
+    """A column, its format and its origin, the likeliest first. Partitions lead: they spare reading other days."""
+    fields = source.fields
+    for key in source.partition_keys:
+        if key not in ("year", "month", "day", "hour"):
+            yield key, None, "the partition key"
+    ranked = sorted(fields, key=lambda name: (bool(_OTHER_NAME.search(name)), not _EVENT_NAME.search(name)))
+    if {"year", "month", "day"} <= set(source.partition_keys):
+        yield "day", None, "from the year=, month= and day= folders"
+    first = next((chunk.open([]) for chunk in source.chunks(None, 1000)), None)
+    for name in ranked:
+        field = fields[name]
+        if field.partition_only or not first or re.search("birth|dob", name, re.IGNORECASE):
+            continue
+        if field.type.startswith(("timestamp", "date")):
+            yield name, None, "when each row happened"
+        elif field.kinds == ("categorical",):
+            if any(re.match(r"\d{4}-\d\d-\d\d", label) for label in first.read(name, "categorical").names[:5]):
+                yield name, None, "when each row happened"
+        elif field.kinds[:1] == ("numeric",) and _TIME_NAME.search(name):
+            latest = float(np.fmax.reduce(first.read(name, "numeric").values, initial=0))
+            formats = [unit for unit, each in EPOCH_UNITS.items() if _LIKELY.start <= latest * each < _LIKELY.stop]
+            for time_format in formats + ["%Y%m%d"] * (19_950_101 <= latest < 21_000_000):
+                yield name, time_format, "when each row happened"
+    if {"year", "month"} <= set(source.partition_keys):
+        yield "month", None, "from the year= and month= folders"
+
+
+def find_timing(data: str, source: Source) -> Timing | None:
+    for column, time_format, origin in _candidates(source):
+        with suppress(ConfigError, DataError):  # its values are no times after all
+            timed = open_source(data, time_column=column, time_format=time_format)
+            hours = _rows_by_hour(timed)
+            if timed.timed and 2 * hours.total() > source.estimate(None):
+                return Timing(timed, column, time_format, origin, *_best_window(hours, timed.grain))
+    return None
+
+
+def _rows_by_hour(source: Source) -> Counter[int]:
+    hours: Counter[int] = Counter()
+    for chunk in source.chunks(None, CHUNK_ROWS):
+        if (times := chunk.open([]).times) is not None:
+            starts, rows = np.unique(times // _HOUR * _HOUR, return_counts=True)
+            hours.update(dict(zip(starts.tolist(), rows.tolist(), strict=True)))
+    return Counter({start: count for start, count in hours.items() if 0 < start < _LIKELY.stop})  # no placeholders
+
+
+def _best_window(hours: Counter[int], grain: Duration | None) -> tuple[Duration, list[Window], Ints]:
+    starts, rows = np.array(sorted(hours.items())).T
+    # A few stray rows, years from the rest, must not place the reference.
+    shares = np.cumsum(rows) / rows.sum()
+    first, last = (from_micros(int(starts[shares.searchsorted(share)]), "UTC") for share in (0.001, 0.999))
+    options = []
+    for length in _LENGTHS:
+        too_fine = (grain and length.seconds < grain.seconds) or (last - first).days * 86_400 > 20_000 * length.seconds
+        if too_fine and length.unit != "mo":
+            continue
+        start, end = (last_complete(moment, length, "UTC").end for moment in (first, last))
+        windows = windows_between(start, shift(end, length, 1, "UTC"), length, "UTC")
+        inside = (starts >= micros(start)) & (starts < micros(windows[-1].end))
+        counts = np.bincount(window_of(starts[inside], windows), rows[inside]).astype(np.int64)
+        partial = int(len(counts) > 2 and counts[0] < np.median(counts) / 2)
+        options.append((length, windows[partial:], counts[partial:]))
+
+    def merit(option: tuple[Duration, list[Window], Ints]) -> tuple[bool, float]:
+        usual = float(np.median(option[2]))
+        return len(option[1]) >= _ENOUGH_WINDOWS and usual >= 30, min(usual, _ENOUGH_ROWS)
+
+    return max(options, key=merit)
