@@ -76,9 +76,14 @@ class Problem:
     def distance(self) -> float:
         if not isinstance(self.ground, Points) or self.options.keep_mass:
             return self.solve()[-1]
-        u, v, keys = self.u, self.v, ("method", "p", "regularisation", "reach", "device", "seed")
-        given = {key: getattr(self.options, key) for key in keys} | {"metric": self.ground.metric}
-        return solvers.cloud_distance(u.items, v.items, u_weights=u.weights, v_weights=v.weights, **given)
+        return solvers.cloud_distance(
+            self.u.items,
+            self.v.items,
+            metric=self.ground.metric,
+            u_weights=self.u.weights,
+            v_weights=self.v.weights,
+            **{key: getattr(self.options, key) for key in ("method", "p", "regularisation", "reach", "device", "seed")},
+        )
 
     def solve(self) -> tuple[Side, Side, Moves, float]:
         """The two sides that the plan's indices refer to, the plan, and its distance."""
