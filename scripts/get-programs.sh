@@ -34,16 +34,22 @@ done
 rm -rf "$tools/apt"
 
 cd "$tools/root"
+# Debian's Alertmanager reads its templates from a fixed folder. Make that path relative, at the same length.
+if [ -e usr/bin/prometheus-alertmanager ]; then
+    LC_ALL=C sed -i 's|/usr/share/prometheus/alertmanager|usr/share/prometheus//alertmanager|g' usr/bin/prometheus-alertmanager
+fi
+
 for program in usr/bin/prom* usr/bin/amtool usr/bin/redis-server usr/lib/chromium/chromium usr/lib/postgresql/*/bin/*; do
     [ -x "$program" ] || continue
     launcher="$tools/bin/$(basename "$program")"
     cat >"$launcher" <<LAUNCHER
 #!/bin/sh
-root="\$(dirname "\$0")/../root"
+root="\$(cd "\$(dirname "\$0")/../root" && pwd)"
 for folder in "\$root"/lib/*-linux-gnu "\$root"/usr/lib/*-linux-gnu "\$root"/usr/lib/*-linux-gnu/pulseaudio; do
     export LD_LIBRARY_PATH="\$folder\${LD_LIBRARY_PATH:+:\$LD_LIBRARY_PATH}"
 done
 [ -d /etc/fonts ] || export FONTCONFIG_SYSROOT="\$root"
+[ $program != usr/bin/prometheus-alertmanager ] || cd "\$root"
 exec "\$root/$program" "\$@"
 LAUNCHER
     chmod +x "$launcher"

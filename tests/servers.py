@@ -10,6 +10,7 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -24,7 +25,12 @@ def unavailable(reason):
 
 def program(*names, package=None):
     """The path of a program, by any of its names: in the environment, unpacked by `make test`, or on PATH."""
-    folders = [Path(sys.executable).parent, ROOT / ".tools/bin", os.environ["PATH"]]
+    folders = [
+        Path(sys.executable).parent,
+        ROOT / ".tools/bin",
+        os.environ["PATH"],
+        *Path("/usr/lib/postgresql").glob("*/bin"),
+    ]
     for name in names:
         if found := shutil.which(name, path=os.pathsep.join(map(str, folders))):
             return found
@@ -52,7 +58,7 @@ def eventually(probe, what, seconds=90):
 
 @contextlib.contextmanager
 def running(command, log, *, port=None, **options):
-    """Runs a server, once it listens on `port`, and ends its whole process group afterwards."""
+    """Runs a server, once it listens on `port`, and ends it and its children afterwards."""
     with Path(log).open("ab") as output:
         process = subprocess.Popen(
             list(map(str, command)), stdout=output, stderr=output, start_new_session=True, **options
@@ -63,6 +69,23 @@ def running(command, log, *, port=None, **options):
             assert process.poll() is None, Path(log).read_text()
         yield process
     finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+        kill(process)
+
+
+def family(process):
+    """A process that `running` started, and all its descendants."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(process.pid)
+        return [parent, *parent.children(recursive=True)]
+    return []
+
+
+def kill(process):
+    # Airflow's children outlive SIGTERM, and some leave their parent's process group.
+    members = family(process) if process.poll() is None else []
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    for member in members:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            member.kill()
+    process.wait()

@@ -1,0 +1,43 @@
+"""The link from a task to its report, and the note that lets the API server find the result."""
+
+from datetime import datetime
+from typing import Any
+
+from airflow.sdk import BaseOperatorLink, Variable, conf
+
+from driftmon.airflow.connections import connection_for
+from driftmon.config import Monitor
+from driftmon.outputs import history
+
+PREFIX = "/driftmon"
+
+
+def history_key(dag_id: str, monitor: str) -> str:
+    return f"driftmon:history:{dag_id}:{monitor}"
+
+
+def share_history(dag_id: str, monitor: Monitor) -> None:
+    """Let this DAG's readers see the monitor's reports.
+
+    The location is kept in a Variable, and never taken from a request: readers of one DAG can't name another's.
+    """
+    if folder := history.folder(monitor):
+        location = {"folder": folder, "connection": connection_for(monitor, folder)}
+        Variable.set(history_key(dag_id, monitor.name), location, "Where driftmon finds reports.", serialize_json=True)
+
+
+def report_url(dag_id: str, monitor: Monitor, end: datetime) -> str | None:
+    """Absolute when Airflow knows its own address, `[api] base_url`."""
+    base = conf.get("api", "base_url", fallback="") or ""
+    return monitor.history and f"{base.rstrip('/')}{PREFIX}/reports/{dag_id}/{monitor.name}/{history.stamp(end)}"
+
+
+class ReportLink(BaseOperatorLink):
+    """Airflow asks for the link when the task ends, and keeps the answer."""
+
+    @property
+    def name(self) -> str:
+        return "Drift report"
+
+    def get_link(self, operator: Any, *, ti_key: Any) -> str:
+        return operator.report_url or ""

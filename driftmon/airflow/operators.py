@@ -1,0 +1,214 @@
+"""Tasks for any DAG: wait for a window, check it, publish the result, and gate what follows on it."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any, Literal, get_args
+
+from airflow.sdk import AssetAlias, BaseOperator, BaseSensorOperator, Context, XComArg
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+
+from driftmon.airflow.connections import connect, connection_for, stores
+from driftmon.airflow.episodes import announce
+from driftmon.airflow.links import ReportLink, report_url, share_history
+from driftmon.airflow.runs import run_windows
+from driftmon.config import Monitor, Ready, as_monitor
+from driftmon.errors import ConfigError, DriftmonError, TransientError
+from driftmon.operations.checking import Config, record
+from driftmon.operations.publishing import publish, retire
+from driftmon.operations.readiness import awaited, less_delay
+from driftmon.result import STATUS_CODES, CheckKind, Result
+from driftmon.windows import Window
+
+# What a check task returns: the result without its plots, with `checked_at`, and with `earlier` for the other
+# windows of a run that had several.
+Summary = Mapping[str, Any] | XComArg
+
+
+@contextmanager
+def retrying_only_transient() -> Iterator[None]:
+    try:
+        yield
+    except TransientError:
+        raise
+    except DriftmonError as error:
+        raise AirflowFailException(str(error)) from None
+
+
+@contextmanager
+def opened(config: Config) -> Iterator[Monitor]:
+    """The monitor, for the length of a task: its connections open its stores, and its own errors don't retry."""
+    with retrying_only_transient():
+        monitor = as_monitor(config)
+        with stores(partial(connection_for, monitor)):
+            yield monitor
+
+
+class WindowOperator(BaseOperator):
+    """A task on the run's window of one monitor.
+
+    :param config: the monitor's YAML file, or its settings as a mapping. Templated.
+    :param at: the window's end, in place of the run's own. Templated.
+    """
+
+    template_fields: Sequence[str] = ("config", "at")
+
+    def __init__(self, *, config: Config, at: str | datetime | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.config = config
+        self.at = at
+
+    def windows(self, monitor: Monitor, context: Context) -> list[Window]:
+        """There are none when the two sides are compared whole."""
+        windows = run_windows(monitor, context, self.at)
+        if monitor.window and not windows:
+            raise AirflowSkipException("This partition completes no window.")
+        return windows
+
+
+class DriftWindowSensor(WindowOperator, BaseSensorOperator):
+    """Waits out the monitor's `delay`, and until the window is `ready`. With neither set, it waits for a first row.
+
+    It gives its worker back between looks.
+    """
+
+    def __init__(self, *, mode: str = "reschedule", poke_interval: float = 60, **kwargs: Any) -> None:
+        super().__init__(mode=mode, poke_interval=poke_interval, **kwargs)
+
+    def poke(self, context: Context) -> bool:
+        now = datetime.now(UTC)
+        with opened(self.config) as monitor:
+            first_row = Ready.model_validate({"min_rows": 1, "deadline": "1200mo"})
+            ready = monitor.ready or (None if monitor.delay else first_row)
+            for window in self.windows(monitor, context):
+                early = monitor.delay and window.end > less_delay(monitor, now)
+                if reason := f"its delay is {monitor.delay}" if early else awaited(monitor, window, now, ready):
+                    self.log.info("Waiting for the window ending %s: %s.", window.end.isoformat(), reason)
+                    return False
+        return True
+
+
+class DriftCheckOperator(WindowOperator):
+    """Scores the run's window, logs the table and stores the result. Drift does not fail it."""
+
+    operator_extra_links = (ReportLink(),)
+    report_url: str | None = None
+
+    def score(self, monitor: Monitor, window: Window | None, context: Context) -> Result:
+        from driftmon.monitor import score_window
+
+        return score_window(monitor, window)
+
+    def execute(self, context: Context) -> dict[str, Any]:
+        from driftmon.outputs.terminal import result_text
+
+        summaries = []
+        with opened(self.config) as monitor:
+            windows: Sequence[Window | None] = self.windows(monitor, context)
+            for window in windows or [None]:
+                result = self.score(monitor, window, context)
+                self.log.info("The verdict:\n%s", result_text(result))
+                checked_at = datetime.now(UTC)
+                record(monitor, result, checked_at)
+                summaries.append(result.to_dict(plots=False))
+            share_history(self.dag_id, monitor)
+            self.report_url = report_url(self.dag_id, monitor, result.end or checked_at)
+        return summaries[-1] | {"checked_at": checked_at.isoformat(), "earlier": summaries[:-1]}
+
+
+class DriftPublishOperator(BaseOperator):
+    """Exports a check's result, and emits `drift_asset` when an episode of drift calls for retraining.
+
+    :param config: the monitor's YAML file, or its settings as a mapping. Templated.
+    :param result: the check task's `output`.
+    """
+
+    template_fields: Sequence[str] = ("config", "result")
+
+    def __init__(self, *, config: Config, result: Summary, max_active_tis_per_dag: int = 1, **kwargs: Any) -> None:
+        # One at a time, so that runs can't overtake each other between reading the gateway and pushing to it.
+        super().__init__(max_active_tis_per_dag=max_active_tis_per_dag, **kwargs)
+        self.config = config
+        self.result = result
+        # An outlet that is an asset fires on every success. An alias fires only for what is added to it.
+        self.alias = AssetAlias(f"{self.dag_id}.{self.task_id}")
+        self.inlets = [*self.inlets, self.alias]
+        self.outlets = [*self.outlets, self.alias]
+
+    def execute(self, context: Context) -> None:
+        with opened(self.config) as monitor:
+            summary = _handed_on(self.result)
+            result, checked_at = Result.from_dict(summary), datetime.fromisoformat(summary["checked_at"])
+            if result.monitor != monitor.name:
+                raise ConfigError(
+                    f"The result is {result.monitor}'s, not {monitor.name}'s. Give both tasks one config."
+                )
+            if not monitor.enabled:
+                return retire(monitor, connect)
+            link = report_url(self.dag_id, monitor, result.end or checked_at)
+            if link and "://" in link and not monitor.report_url:
+                monitor = monitor.model_copy(update={"report_url": link})
+            paging = publish(monitor, result, checked_at, connect)
+            if paging is not None and announce(monitor, result, paging, checked_at, self.alias, context):
+                self.log.info("A new episode of drift: emitted the asset event.")
+        return None
+
+
+class DriftGateOperator(BaseOperator):
+    """Fails, or skips what follows, when a check's result reaches a level.
+
+    :param result: the check task's `output`.
+    :param level: the least status that closes the gate.
+    :param action: `fail` this task without retries, or `skip` it and so what follows.
+    :param kinds: the kinds of check that count. Default: all.
+    :param allow_no_data: let a window through that could not be checked.
+    """
+
+    template_fields: Sequence[str] = ("result",)
+
+    def __init__(
+        self,
+        *,
+        result: Summary,
+        level: Literal["warning", "critical"] = "critical",
+        action: Literal["fail", "skip"] = "fail",
+        kinds: Collection[CheckKind] = get_args(CheckKind),
+        allow_no_data: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        _one_of("level", [level], ("warning", "critical"))
+        _one_of("action", [action], ("fail", "skip"))
+        _one_of("kinds", kinds, get_args(CheckKind))
+        self.result = result
+        self.level = level
+        self.action = action
+        self.kinds = tuple(kinds)
+        self.allow_no_data = allow_no_data
+
+    def execute(self, context: Context) -> None:
+        with retrying_only_transient():
+            summary = _handed_on(self.result)
+        results = map(Result.from_dict, [*summary["earlier"], summary])
+        if objections := [objection for result in results for objection in self._objections(result)]:
+            closed = AirflowFailException if self.action == "fail" else AirflowSkipException
+            raise closed(f"The gate is closed: {'; '.join(objections[:10])}.")
+
+    def _objections(self, result: Result) -> Iterator[str]:
+        if (result.reason or result.status == "no_data") and not self.allow_no_data:
+            yield f"the window could not be checked ({result.reason or 'no data'})"
+        for check in result.checks:
+            if check.kind in self.kinds and STATUS_CODES[check.status] >= STATUS_CODES[self.level]:
+                yield f"{check.feature or 'the row count'} is {check.status} ({check.kind})"
+
+
+def _one_of(name: str, given: Collection[str], allowed: Sequence[str]) -> None:
+    if not given or not set(given) <= set(allowed):
+        raise ConfigError(f"The gate's `{name}` takes {', '.join(allowed)}; it got {given!r}.")
+
+
+def _handed_on(result: Summary) -> Mapping[str, Any]:
+    if not isinstance(result, Mapping) or "checked_at" not in result:
+        raise ConfigError("`result` holds no check's result. Pass the `output` of a DriftCheckOperator that has run.")
+    return result
