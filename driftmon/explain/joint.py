@@ -117,17 +117,24 @@ def _combination(x: Classes, y: Classes) -> str | None:
 
 
 def _directions(names: Sequence[str], old: Table, new: Table, *, spread: bool) -> str | None:
-    """Which way each leading column went, by where the live rows rank among the reference's."""
-    clauses = []
-    for name in names:
-        before, after = old[name], new[name]
-        way = "changed"
-        if isinstance(before, Numbers) and isinstance(after, Numbers):
-            usual, now = Values.of(before.values), Values.of(after.values)
-            if min(usual.mass, now.mass) >= FEW:
-                was, ranks = ((usual.cdf(s.sorted) + usual.cdf(s.sorted, "left") - 1) for s in (usual, now))
-                lean = np.abs(ranks).mean() - np.abs(was).mean() if spread else ranks.mean() - was.mean()
-                if abs(lean) > was.std() * (1 / usual.mass + 1 / now.mass) ** 0.5:
-                    way = (("narrower", "wider") if spread else ("down", "up"))[int(lean > 0)]
-        clauses.append(f"{name} {way}")
-    return None if all(clause.endswith(" changed") for clause in clauses) else words.listing(clauses)
+    ways = {name: _gaps(old[name], new[name]) or _direction(old[name], new[name], spread) for name in names}
+    return words.listing([f"{name} {way}" for name, way in ways.items() if way]) if any(ways.values()) else None
+
+
+def _gaps(*sides: Numbers | Labels) -> str | None:
+    old, new = (np.mean(side.codes < 0 if isinstance(side, Labels) else ~np.isfinite(side.values)) for side in sides)
+    return f"{'more' if new > old else 'less'} often missing" if abs(new - old) >= 0.1 else None
+
+
+def _direction(before: Numbers | Labels, after: Numbers | Labels, spread: bool) -> str | None:
+    """Which way a column went, by where the live rows rank among the reference's."""
+    if not (isinstance(before, Numbers) and isinstance(after, Numbers)):
+        return "in a new mix"
+    usual, now = Values.of(before.values), Values.of(after.values)
+    if min(usual.mass, now.mass) < FEW:
+        return None
+    was, ranks = (usual.cdf(side.sorted) + usual.cdf(side.sorted, "left") - 1 for side in (usual, now))
+    lean = np.abs(ranks).mean() - np.abs(was).mean() if spread else ranks.mean() - was.mean()
+    if abs(lean) <= was.std() * (1 / usual.mass + 1 / now.mass) ** 0.5:
+        return None
+    return (("narrower", "wider") if spread else ("down", "up"))[int(lean > 0)]

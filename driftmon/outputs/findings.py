@@ -19,9 +19,16 @@ class Finding:
     others: tuple[Check, ...]
 
     @property
-    def elsewhere(self) -> str:
-        places = [check.segment or "all rows" for check in self.others]
-        return f"also in {words.listing(places)}" if places else ""
+    def note(self) -> str:
+        check, notes = self.check, [story(self.check)]
+        drivers = (check.drivers or ())[:3] if check.alarming else ()
+        if len(drivers) > 1 and not all(driver in notes[0] for driver in drivers):
+            notes.append(f"drivers: {', '.join(drivers)}")
+        if self.others:
+            notes.append(f"also in {words.listing([other.segment or 'all rows' for other in self.others])}")
+        if check.alarming and not check.pages:
+            notes.append("does not page")
+        return "; ".join(note.rstrip(".") for note in notes if note)
 
 
 @dataclass(frozen=True)
@@ -56,6 +63,11 @@ def findings(checks: Iterable[Check]) -> list[Finding]:
     ]
 
 
+def gaps(result: Result) -> list[Finding]:
+    """What could not be checked. When the whole window could not, its one reason stands for them all."""
+    return [] if result.reason else findings(check for check in result.checks if check.status == "no_data")
+
+
 def tallies(results: Iterable[Result]) -> list[Tally]:
     """Every check, those that alarmed most often first."""
     series: dict[Key, list[Check]] = {}
@@ -63,15 +75,34 @@ def tallies(results: Iterable[Result]) -> list[Tally]:
         for check in result.checks:
             series.setdefault(key_of(check), []).append(check)
     found = [
-        Tally(max(checks, key=lambda check: check.pressure), Counter(check.status for check in checks))
+        Tally(
+            max(checks, key=lambda check: (STATUS_CODES[check.status], check.pressure)),
+            Counter(check.status for check in checks),
+        )
         for checks in series.values()
     ]
     return sorted(found, key=lambda tally: (-tally.alarms, -tally.worst.pressure, name_of(tally.worst)))
 
 
-def name_of(check: Check) -> str:
+def silent_checks(records: Sequence[Tally]) -> list[str]:
+    """What there is to say of the checks that never alarmed."""
+    lines = []
+    if quiet := sum(bool(tally.scored) and not tally.alarms for tally in records):
+        lines.append(f"{words.count(quiet, 'check')} never alarmed.")
+    if blind := [name_of(tally.worst) for tally in records if not tally.scored]:
+        lines.append(f"Never had the data to be scored: {words.listing(list(dict.fromkeys(blind)))}.")
+    return lines
+
+
+def worst_windows(results: Sequence[Result], most: int) -> list[Result]:
+    """At most this many, still in order of time."""
+    severity = [(STATUS_CODES[r.status], max((check.pressure for check in r.checks), default=0)) for r in results]
+    return [results[at] for at in sorted(sorted(range(len(results)), key=severity.__getitem__, reverse=True)[:most])]
+
+
+def name_of(check: Check, *, segment: bool = True) -> str:
     name = "(rows)" if check.feature is None else check.feature
-    return f"{name} [{check.segment}]" if check.segment else name
+    return f"{name} [{check.segment}]" if segment and check.segment else name
 
 
 def story(check: Check) -> str:
@@ -79,8 +110,11 @@ def story(check: Check) -> str:
 
 
 def causes(result: Result) -> str:
-    alarms = [finding.check for finding in findings(check for check in result.checks if check.alarming)]
-    return words.listing([f"{name_of(check)} ({check.kind})" for check in alarms]) if alarms else result.reason or ""
+    """'missing: dep_time and air_time; joint: all'."""
+    names: dict[str, list[str]] = {}
+    for finding in findings(check for check in result.checks if check.alarming):
+        names.setdefault(finding.check.kind, []).append(name_of(finding.check))
+    return "; ".join(f"{kind}: {words.listing(found, 2)}" for kind, found in names.items()) or result.reason or ""
 
 
 def figure(value: float | None) -> str:
@@ -89,13 +123,15 @@ def figure(value: float | None) -> str:
     return f"{value:.1e}" if 0 < abs(value) < 1e-3 or abs(value) >= 1e6 else words.number(value)
 
 
+def limit(check: Check) -> float | None:
+    """The threshold that was reached, or else the first that would be."""
+    if (limits := check.thresholds) is None:
+        return None
+    return limits.critical if check.status == "critical" or limits.warning is None else limits.warning
+
+
 def threshold(check: Check) -> str:
-    """The one that was reached, or else the first that would be."""
-    limits = check.thresholds
-    if limits is None:
-        return "-"
-    value = limits.critical if check.status == "critical" or limits.warning is None else limits.warning
-    return figure(value) + (" dist" if limits.measure == "distance" else "")
+    return figure(limit(check)) + (" dist" if check.thresholds and check.thresholds.measure == "distance" else "")
 
 
 def window_name(result: Result) -> str:

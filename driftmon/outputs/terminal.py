@@ -36,10 +36,7 @@ def print_result(result: Result, console: Console) -> None:
     if result.reason:
         _say(console, result.reason, STYLES["no_data"])
     alarms = findings.findings(check for check in result.checks if check.alarming)
-    gaps = findings.findings(
-        check for check in result.checks if check.status == "no_data" and check.reason != result.reason
-    )
-    shown = [*alarms[:MOST_ALARMS], *gaps[:MOST_GAPS]]
+    shown = [*alarms[:MOST_ALARMS], *findings.gaps(result)[:MOST_GAPS]]
     quiet = [c for c in result.checks if c.status == "ok" and c.kind in DRIFT_KINDS and c.segment is None]
     shown += [Finding(check, ()) for check in quiet[: max(0, ROWS - len(shown))]]
     heads = ("Status", "Feature", "Check", "Distance", "Score", "Threshold")
@@ -73,12 +70,9 @@ def print_backtest(results: Iterable[Result], console: Console) -> None:
     _headline(console, None, windows[0].monitor, findings.span(windows[0], windows[-1]))
     _say(console, findings.census(windows, "window"))
     notable = windows if len(windows) <= ROWS else [result for result in windows if result.status != "ok"]
-    worst = sorted(notable, key=lambda result: -max((check.pressure for check in result.checks), default=0))
-    kept = {id(result) for result in worst[:MOST_WINDOWS]}
     rows = [
         Row(r.status, (status_name(r.status), findings.window_name(r), f"{r.live_rows:,}"), findings.causes(r))
-        for r in notable
-        if id(r) in kept
+        for r in findings.worst_windows(notable, MOST_WINDOWS)
     ]
     _table(console, ("Status", "Window", "Rows"), rows, text_columns=2, note="Causes")
     if len(notable) > len(rows):
@@ -119,21 +113,14 @@ def _print_tallies(tallies: Sequence[findings.Tally], console: Console) -> None:
     console.print()
     if len(loud) > len(rows):
         _say(console, f"{words.count(len(loud) - len(rows), 'more check')} alarmed, none more often.")
-    if quiet := sum(bool(tally.scored) and not tally.alarms for tally in tallies):
-        _say(console, f"{words.count(quiet, 'check')} never alarmed.")
-    if blind := [name_of(tally.worst) for tally in tallies if not tally.scored]:
-        _say(console, f"Never had the data to be scored: {words.listing(list(dict.fromkeys(blind)))}.")
+    for line in findings.silent_checks(tallies):
+        _say(console, line)
 
 
 def _row(finding: Finding) -> Row:
     check = finding.check
-    notes = [] if check.status == "ok" else [findings.story(check), finding.elsewhere]
-    if check.alarming and check.drivers and len(check.drivers) > 1:
-        notes.insert(1, f"drivers: {', '.join(check.drivers[:3])}")
-    if check.alarming and not check.pages:
-        notes.append("does not page")
     cells = status_name(check.status), name_of(check), check.kind, figure(check.distance), figure(check.score)
-    return Row(check.status, (*cells, findings.threshold(check)), "; ".join(n.rstrip(".") for n in notes if n))
+    return Row(check.status, (*cells, findings.threshold(check)), "" if check.status == "ok" else finding.note)
 
 
 def _headline(console: Console, status: Status | None, monitor: str | None, span: str) -> None:

@@ -102,7 +102,7 @@ def test_a_backtest_ends_with_how_often_each_check_alarmed():
     scores = [0.3, 0.15, 0.15, None] + [0.0] * 37
     results = (result(check("delay", s), check("calm", 0), check("gone", None), day=d) for d, s in enumerate(scores))
     lines = shown(results, printer=print_backtest).splitlines()
-    assert ["critical", "2013-02-08", "930", "delay", "(distribution)"] in [line.split() for line in lines]
+    assert ["critical", "2013-02-08", "930", "distribution:", "delay"] in [line.split() for line in lines]
     assert lines[-5].split() == ["distribution", "delay", "2", "1", "40", "7.5%"]
     assert lines[-3:] == [
         "1 check never alarmed.",
