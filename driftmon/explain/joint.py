@@ -13,6 +13,7 @@ from driftmon.explain.vectors import explain_vectors
 from driftmon.summary.values import Values
 
 Table = Mapping[str, Numbers | Labels]
+MOST_PARTNERS = 4
 CLEAR = 3.5  # standard errors that a change must reach before a sentence rests on it
 
 
@@ -31,10 +32,12 @@ def explain_joint(
     if isinstance(before, Vectors) and isinstance(after, Vectors):
         return explain_vectors(before.values, after.values, plot=plot)
     old, new = cast(Table, reference), cast(Table, live)
-    second = next((name for name in (partner, *drivers, *old) if name is not None and name != first), None)
-    if second is None:
+    others = [name for name in dict.fromkeys((partner, *drivers, *old)) if name is not None and name != first]
+    if not others:
         return Account(f"the rows moved in {first}")
-    y, x = (classes_of(name, old[name], new[name]) for name in (first, second))
+    y, *rivals = (classes_of(name, old[name], new[name]) for name in (first, *others[:MOST_PARTNERS]))
+    x = max(rivals, key=lambda rival: max(CLEAR, _dependence_change(rival, y)))  # the first, unless one is clear
+    second = x.column
     leading = list(drivers[:3]) or [first]
     if view == "residual":
         evidence = _correlation(x, y, old, new) or _offset(x, y, old, new) or _combination(x, y)
@@ -53,6 +56,22 @@ def explain_joint(
         {"relation": [first, second]},
         relation_plot(x, y) if plot else None,
     )
+
+
+def _dependence_change(x: Classes, y: Classes) -> float:
+    """How surely the two columns' dependence changed, apart from each one's own shares: a standardised chi-square."""
+    tables = cross(x, y)
+    before, after = (table - np.outer(table.sum(axis=1), table.sum(axis=0)) for table in tables)
+    used = tables[0] + tables[1] > 0
+    gaps = ((after - before) / _errors(x, *tables))[used]
+    return float((np.square(gaps).sum() - len(gaps)) / np.sqrt(2 * len(gaps)))
+
+
+def _errors(x: Classes, before: Floats, after: Floats) -> Floats:
+    """The standard error of the change in each share."""
+    n, m = len(x.reference), len(x.live)
+    pooled = (before * n + after * m) / (n + m)
+    return np.asarray(np.sqrt(np.maximum(pooled * (1 - pooled), 1e-12) * (1 / n + 1 / m)))
 
 
 def _correlation(x: Classes, y: Classes, *sides: Table) -> str | None:
@@ -105,10 +124,8 @@ def _offset(x: Classes, y: Classes, old: Table, new: Table) -> str | None:
 def _combination(x: Classes, y: Classes) -> str | None:
     """The pair of classes whose share changed most surely."""
     before, after = cross(x, y)
-    sizes = len(x.reference), len(x.live)
-    pooled = (before * sizes[0] + after * sizes[1]) / sum(sizes)
-    error = np.sqrt(np.maximum(pooled * (1 - pooled), 1e-12) * (1 / sizes[0] + 1 / sizes[1]))
-    sureness = np.abs(after - before) / error * (np.maximum(before * sizes[0], after * sizes[1]) >= FEW)
+    enough = np.maximum(before * len(x.reference), after * len(x.live)) >= FEW
+    sureness = np.abs(after - before) / _errors(x, before, after) * enough
     row, column = np.unravel_index(sureness.argmax(), sureness.shape)
     if sureness[row, column] < CLEAR:
         return None
@@ -117,8 +134,11 @@ def _combination(x: Classes, y: Classes) -> str | None:
 
 
 def _directions(names: Sequence[str], old: Table, new: Table, *, spread: bool) -> str | None:
-    ways = {name: _gaps(old[name], new[name]) or _direction(old[name], new[name], spread) for name in names}
-    return words.listing([f"{name} {way}" for name, way in ways.items() if way]) if any(ways.values()) else None
+    ways: dict[str, list[str]] = {}
+    for name in names:
+        if way := _gaps(old[name], new[name]) or _direction(old[name], new[name], spread):
+            ways.setdefault(way, []).append(name)
+    return ", ".join(f"{words.listing(alike)} {way}" for way, alike in ways.items()) or None
 
 
 def _gaps(*sides: Numbers | Labels) -> str | None:

@@ -86,13 +86,14 @@ def _rescaled(grid: Grid, units: str | None) -> str | None:
     """All values multiplied by one factor, as a change of units does."""
     before, after = grid.reference[TENTH:-TENTH], grid.live[TENTH:-TENTH]
     sizes = float(np.abs(before).sum()), float(np.abs(after).sum())
-    if min(sizes) < 1e-100 or max(sizes) < 2 * min(sizes):
+    if min(sizes) < 1e-100 or max(sizes) < 1.25 * min(sizes):
         return None
     factor = sizes[1] / sizes[0]
     misfit = np.abs(after / factor - before).mean()
-    if misfit > 0.25 * np.abs(before - before.mean()).mean():
+    # A small factor must fit closely, or a plain shift would pass for one.
+    if misfit > min(0.25, 0.3 * abs(np.log(factor))) * np.abs(before - before.mean()).mean():
         return None
-    size = f"{words.number(factor, 2)} times" if factor > 1 else f"1/{words.number(1 / factor, 2)} of"
+    size = f"{words.number(factor, 2)} times" if factor > 0.3 else f"1/{words.number(1 / factor, 2)} of"
     old, new = grid.means(MEDIAN)
     if abs(old) / grid.scale > 0.25 * sizes[0] / len(before):
         return f"values are about {size} what they were: the median {words.change(old, new, units)}"

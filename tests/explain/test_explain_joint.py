@@ -43,6 +43,13 @@ def test_a_bad_join_is_a_fallen_correlation_and_a_blurred_picture():
     assert np.trace(account.plot["reference"]) > 0.8 > 0.6 > np.trace(account.plot["live"])
 
 
+def test_the_partner_is_the_column_whose_relation_did_change():
+    sides = [related(seed) for seed in (0, 1)]
+    np.random.default_rng(2).shuffle(sides[1]["air_time"][:300])
+    reference, live = ({"air_time": None, "noise": related(9)["distance"]} | side for side in sides)
+    assert explain("residual", reference, live).details["relation"] == ["air_time", "distance"]
+
+
 def test_an_offset_is_given_in_the_columns_units():
     live = related(1)
     live["air_time"] += 20
@@ -61,9 +68,9 @@ def test_labels_that_came_apart_name_a_combination_but_no_rare_label():
 def test_shift_and_spread_say_which_way():
     old, new = related(0), related(1)
     shifted = {"air_time": new["air_time"] + 20, "distance": new["distance"] - 200}
-    assert explain("shift", old, shifted).sentence.endswith("air_time up and distance down")
+    assert explain("shift", old, shifted).sentence.endswith("air_time up, distance down")
     wider = {name: 1.3 * values - 0.3 * values.mean() for name, values in new.items()}
-    assert explain("spread", old, wider).sentence.endswith("air_time wider and distance wider")
+    assert explain("spread", old, wider).sentence.endswith("air_time and distance wider")
 
 
 def test_a_new_topic_is_measured_on_rows_that_did_not_choose_its_direction():

@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from driftmon.explain import words
+from driftmon.explain.labels import POOLS
 from driftmon.outputs import findings
 from driftmon.outputs.report import cards
 from driftmon.outputs.report.charts import drawing
@@ -17,6 +18,7 @@ from driftmon.result import Result
 __all__ = ["notebook_html", "render_backtest", "render_report"]
 
 MOST_CARDS, MOST_NOTEBOOK_CARDS, MOST_TRENDS = 56, 6, 9
+MOST_EARLIER = 90
 
 
 def render_report(result: Result, history: Sequence[Result] = ()) -> str:
@@ -39,7 +41,7 @@ def render_backtest(results: Iterable[Result]) -> str:
 
 
 def _window(template: str, result: Result, history: Sequence[Result], most: int) -> str:
-    earlier = [past for past in history if past.end and result.end and past.end < result.end]
+    earlier = [past for past in history if past.end and result.end and past.end < result.end][-MOST_EARLIER:]
     groups = cards.groups(result)
     with drawing() as easel:
         drawn = [cards.card(easel, checks, [*earlier, result]) for checks in groups[:most]]
@@ -68,5 +70,5 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else findings.printable(str(value)),
     )
-    environment.globals.update(say=findings, words=words)
+    environment.globals.update(say=findings, words=words, pools=POOLS)
     return environment

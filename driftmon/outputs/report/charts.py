@@ -88,10 +88,10 @@ def histograms(easel: Easel, plot: Mapping[str, Any]) -> Picture:
     scale(axes.xaxis, edges[0], edges[-1], unit)
     scale(axes.yaxis, 0, 1.05 * max(*before, *after), 100, "%")
     outside = [
-        f"{way} the axis: {words.percent(plot['live']['shares'][end])} live, "
+        f"Off the {way} edge: {words.percent(plot['live']['shares'][end])} live, "
         f"{words.percent(plot['reference']['shares'][end])} reference."
-        for way, end in (("Below", 0), ("Above", -1))
-        if max(plot[side]["shares"][end] for side in ("reference", "live")) >= 0.005
+        for way, end in (("left", 0), ("right", -1))
+        if max(plot[side]["shares"][end] for side in ("reference", "live")) >= 0.01
     ]
     return easel.finish(axes, _titled("Distribution", plot), " ".join(outside))
 
@@ -107,8 +107,8 @@ def quantiles(easel: Easel, plot: Mapping[str, Any]) -> Picture:
     axes.plot(middles, after, color=COLOURS["live"], linewidth=1.4)
     low, high = min(before[0], after[0]), max(before[-1], after[-1])
     scale(axes.xaxis, 0, 1, 100, "%")
-    scale(axes.yaxis, low - 0.03 * (high - low), high + 0.03 * (high - low), unit)
-    return easel.finish(axes, _titled("QQ", plot), "The value at each percentile. The shaded area is the distance.")
+    scale(axes.yaxis, low - 0.04 * (high - low), high + 0.04 * (high - low), unit)
+    return easel.finish(axes, _titled("Quantiles (QQ)", plot))
 
 
 def relation(easel: Easel, plot: Mapping[str, Any], side: str) -> Picture:

@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, to_rgba
 
+from driftmon.columns import Floats
 from driftmon.outputs.findings import key_of, name_of, window_name
 from driftmon.outputs.report.charts import COLOURS, Easel, Picture, cells, scale, shortened, unit_of
 from driftmon.result import STATUS_CODES, Check, Result
 
 MOST_ROWS, MOST_COLUMNS = 50, 730
-MOST_MARKS = 60  # past this many windows, only those that alarmed get a dot
 CALM = LinearSegmentedColormap.from_list("calm", ["#f4f8ff", "#8fb4f5"])
 
 
@@ -27,24 +27,31 @@ def trend(easel: Easel, windows: Sequence[Result], check: Check) -> Picture | No
             lines[at] = np.array([found.measured, found.thresholds.warning, found.thresholds.critical], float)
     if np.isfinite(lines[:, 0]).sum() < 2:
         return None
+    first = np.fmin(lines[:, 1], lines[:, 2])
+    # Each view of a joint check has its own threshold, and a line that jumps about would hide the score.
+    relative = bool(np.nanmax(first, initial=0) > 2 * np.nanmin(first, initial=np.inf) > 0)
+    if relative:
+        lines /= first[:, None]
+        lines[:, 2] = np.where(np.isnan(lines[:, 1]), lines[:, 2], np.nan)
     axes, unit = easel.axes("trend"), unit_of(lines[np.isfinite(lines)])
     lines /= unit
     places, edges = np.arange(len(windows)) + 0.5, np.repeat(np.arange(len(windows) + 1), 2)[1:-1]
     axes.plot(places, lines[:, 0], color=COLOURS["live"], linewidth=1.2)
     alone = np.isnan(np.append(lines[1:, 0], np.nan)) & np.isnan(np.append(np.nan, lines[:-1, 0]))
-    axes.plot(places[alone], lines[alone, 0], ".", color=COLOURS["live"])
+    _dots(axes, places[alone], lines[alone, 0], COLOURS["live"])
     for column, level in enumerate(("warning", "critical"), 1):
         axes.plot(edges, np.repeat(lines[:, column], 2), color=COLOURS[level], linewidth=0.9, linestyle="--")
-        reached = [at for at, found in enumerate(series) if found and found.status == level][-MOST_MARKS:]
-        axes.plot(places[reached], lines[reached, 0], "o", color=COLOURS[level], markersize=4)
+        reached = [at for at, found in enumerate(series) if found and found.status == level]
+        _dots(axes, places[reached], lines[reached, 0], COLOURS[level])
     scale(axes.yaxis, 0, 1.08 * float(np.nanmax(lines)), unit)
     _dates(axes, windows, 2)
-    return easel.finish(axes, f"Trend of the {check.kind} {measure}", "The dashed lines are its thresholds.")
+    title = f"{check.kind.capitalize()} {measure}{' ÷ threshold' if relative else ''}, over time"
+    return easel.finish(axes, title)
 
 
 def heat_map(easel: Easel, windows: Sequence[Result]) -> Picture | None:
     """A row a feature and a column a window. Each cell shows the worst of that feature's checks and segments."""
-    heat: dict[str, np.ndarray] = {}
+    heat: dict[str, Floats] = {}
     for at, window in enumerate(windows):
         for check in window.checks:
             name = f"{check.feature} (joint)" if check.kind == "joint" else name_of(check, segment=False)
@@ -71,6 +78,14 @@ def heat_map(easel: Easel, windows: Sequence[Result]) -> Picture | None:
     notes = [f"The {len(names)} loudest of {len(heat):,} features."] * (len(heat) > len(names))
     notes += [f"Each column is the worst of {together} windows."] * (together > 1)
     return easel.finish(axes, "Each feature's worst check in each window", " ".join(notes))
+
+
+def _dots(axes: Axes, x: Floats, y: Floats, colour: str) -> None:
+    """As strokes of no length with round ends, which take a fifth of the bytes that markers do."""
+    if len(x):
+        strokes = (np.column_stack([along, along, np.full(len(x), np.nan)]).ravel() for along in (x, y))
+        (line,) = axes.plot(*strokes, color=colour, linewidth=4.5, solid_capstyle="round", snap=False)
+        line.get_path().should_simplify = False
 
 
 def _dates(axes: Axes, windows: Sequence[Result], most: int) -> None:
