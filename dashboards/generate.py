@@ -133,7 +133,7 @@ def fleet():
     status = now(f"driftmon_monitor_status{chosen}", "monitor")
     overdue = f"time() > {now(f'driftmon_due_timestamp_seconds{chosen}', 'monitor')}"
     silent = f"{now('driftmon_expected', 'monitor')} unless {now('driftmon_monitor_status', 'monitor')}"
-    since = 'min by (monitor) (ALERTS_FOR_STATE{alertname=~"Driftmon.+", monitor=~"$monitor"}) * 1000'
+    alerting = 'min by (monitor) (ALERTS_FOR_STATE{alertname=~"Driftmon.+", monitor=~"$monitor"}) * 1000'
     ago = {"unit": "dateTimeFromNow"}
 
     def count(title, about, expression, colour):
@@ -144,11 +144,11 @@ def fleet():
 
     verdicts = listing(
         "Monitors",
-        "Each monitor's newest verdict, and since when its oldest open alert has held.",
+        "Each monitor's newest verdict, and since when it is unwell: by its history, or else its oldest alert.",
         24,
         {
             "Status": (status, VERDICT),
-            "Alerting since": (since, ago),
+            "Unwell since": (f"{moment('unwell_since')} or {alerting}", ago),
             "Alarming checks": (f"count by (monitor) (driftmon_status{chosen} > 0)", {}),
             "Window end": (moment("window_end"), {"unit": "dateTimeAsIso"}),
             "Checked": (moment("last_success"), ago),

@@ -8,7 +8,7 @@ from pathlib import Path
 from rich.console import Console
 
 from driftmon.config import load_monitor
-from driftmon.demo import lay_out
+from driftmon.demo import BLIZZARD_END, lay_out
 from driftmon.outputs import history
 from driftmon.outputs.metrics import Metric, read_gauge
 from driftmon.outputs.terminal import print_result
@@ -17,7 +17,6 @@ from driftmon.windows import parse_moment
 ROOT = Path(__file__).resolve().parent.parent
 HOME = ROOT / ".demo"
 LOG = HOME / "airflow.log"
-WINDOW_END = "2013-02-09"
 
 
 def airflow(*arguments):
@@ -37,9 +36,9 @@ def airflow(*arguments):
 
 def main():
     monitor = load_monitor(ROOT / "configs/monitors/flights.yml")
-    end = parse_moment(WINDOW_END, monitor.timezone)
+    end = parse_moment(BLIZZARD_END, monitor.timezone)
     print(f"Laying out the flights of 2013 in {monitor.live.path}", flush=True)
-    lay_out(Path(monitor.live.path))
+    lay_out(monitor.live.path)
     HOME.mkdir(exist_ok=True)
     airflow("db", "migrate")
     airflow("dags", "test", f"driftmon_{monitor.name}", end.isoformat())

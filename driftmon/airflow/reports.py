@@ -1,7 +1,5 @@
 """A window's report, drawn from the history for signed-in users who may read the DAG."""
 
-from threading import Lock
-
 from airflow.api_fastapi.core_api.security import requires_access_dag
 from airflow.models import Variable
 from fastapi import Depends, FastAPI, HTTPException
@@ -20,7 +18,6 @@ _HEADERS = {
     "Content-Security-Policy": "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'",
     "Cache-Control": "private, no-store",
 }
-_drawing = Lock()  # Matplotlib is not thread-safe
 
 
 @app.get("/reports/{dag_id}/{monitor}/{stamp}")
@@ -38,5 +35,4 @@ def report(dag_id: str, monitor: str, stamp: str) -> HTMLResponse:
             results = [entry.read() for entry in earlier[-history.TREND_WINDOWS :]]
     except DriftmonError as error:
         raise HTTPException(502, str(error)) from None
-    with _drawing:
-        return HTMLResponse(render_report(results[-1], results), headers=_HEADERS)
+    return HTMLResponse(render_report(results[-1], results), headers=_HEADERS)

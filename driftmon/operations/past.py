@@ -10,7 +10,7 @@ from driftmon.errors import ConfigError, DataError
 from driftmon.operations.paging import paging_checks
 from driftmon.operations.schedule import due
 from driftmon.outputs import history
-from driftmon.outputs.metrics import Sample, openmetrics, result_samples
+from driftmon.outputs.metrics import Sample, Times, openmetrics, result_samples
 from driftmon.result import Result
 from driftmon.windows import windows_between
 
@@ -38,8 +38,11 @@ def _past_metrics(monitor: Monitor, results: Iterable[tuple[datetime, Result]]) 
     """One point a series for each result, at its moment, as if it had been checked then. Oldest first."""
     samples: list[Sample] = []
     recent: deque[Result] = deque(maxlen=monitor.alert_after)
+    unwell_since = None
     for moment, result in results:
         recent.append(result)
-        own = result_samples(monitor, result, paging_checks(monitor, list(recent)), moment, due(monitor, moment))
+        unwell_since = None if result.status == "ok" else unwell_since or result.start or moment
+        times = Times(moment, due(monitor, moment), unwell_since)
+        own = result_samples(monitor, result, paging_checks(monitor, list(recent)), times)
         samples += [replace(sample, at=moment) for sample in own]
     return openmetrics(samples)

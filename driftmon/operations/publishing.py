@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from datetime import datetime
 
 from driftmon import storage
@@ -11,11 +11,13 @@ from driftmon.errors import ConfigError, DataError, DriftmonError
 from driftmon.operations.paging import paging_checks
 from driftmon.operations.schedule import due
 from driftmon.outputs import history
-from driftmon.outputs.metrics import Metric, exposition, read_gauge, result_samples
+from driftmon.outputs.metrics import Metric, Times, exposition, read_gauge, result_samples
 from driftmon.outputs.prometheus import Gateway, own_textfile
 from driftmon.result import Check, Result
 
 log = logging.getLogger("driftmon")
+
+UNWELL_WINDOWS = 100  # how far back the start of a bad spell is looked for
 
 Connect = Callable[[Pushgateway], Gateway]
 
@@ -73,12 +75,23 @@ def _leading_to(monitor: Monitor, result: Result) -> list[Result]:
     return [*(stored[:-1] if stored and stored[-1].end == result.end else stored), result]
 
 
+def _unwell_since(monitor: Monitor, result: Result) -> datetime | None:
+    since = None
+    with suppress(DataError):  # a damaged old document must not hold up an alert
+        for entry in reversed(history.entries(history.folder(monitor), result.end)[-UNWELL_WINDOWS:]):
+            if (stored := entry.read()).status == "ok":
+                break
+            since = stored.start or entry.end
+    return since
+
+
 def _export(monitor: Monitor, result: Result, paging: list[Check], checked_at: datetime, connect: Connect) -> bool:
     """Write the textfile and push to the gateway. False when one of them holds a newer window."""
     textfile, pushgateway = monitor.export.textfile, monitor.export.pushgateway
     if not (textfile or pushgateway):
         return True
-    text = exposition(result_samples(monitor, result, paging, checked_at, due(monitor, checked_at)))
+    times = Times(checked_at, due(monitor, checked_at), _unwell_since(monitor, result))
+    text = exposition(result_samples(monitor, result, paging, times))
 
     def newer(exposed: bytes) -> bool:
         ends = read_gauge(exposed, Metric.WINDOW_END_TIMESTAMP_SECONDS)

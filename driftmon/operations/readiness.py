@@ -33,14 +33,14 @@ def awaited(monitor: Monitor, window: Window, now: datetime, ready: Ready | None
 def _dated(pattern: str, window: Window, zone: str) -> str:
     """The marker of the window's last partition, which is the last to arrive."""
     last = in_zone(window.end - timedelta(seconds=1), zone)
-    return re.sub(r"%[YmdH]", lambda code: last.strftime(code[0]), pattern)
+    return re.sub(r"%[YmdHM]", lambda code: last.strftime(code[0]), pattern)
 
 
 def _holds(monitor: Monitor, window: Window, rows: int) -> bool:
     from driftmon.monitor import live_source
 
     chunks = live_source(monitor, window).chunks([window], _COUNTING_CHUNK_ROWS)
-    return any(total >= rows for total in accumulate(chunk.open().rows for chunk in chunks))
+    return any(total >= rows for total in accumulate(chunk.open([]).rows for chunk in chunks))
 
 
 def less_delay(monitor: Monitor, moment: datetime) -> datetime:

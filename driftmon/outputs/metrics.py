@@ -34,6 +34,7 @@ class Metric(Enum):
     WINDOW_END_TIMESTAMP_SECONDS = "End of the window that these metrics describe."
     LAST_SUCCESS_TIMESTAMP_SECONDS = "When that window was checked."
     DUE_TIMESTAMP_SECONDS = "When the next result is overdue, by the monitor's own schedule."
+    UNWELL_SINCE_TIMESTAMP_SECONDS = "Start of the first of the stored windows in a row that are not ok."
     EXPECTED = "1 for a monitor that should report, 0 for a config file that does not load."
     INVENTORY_TIMESTAMP_SECONDS = "When the expected monitors were listed."
 
@@ -50,16 +51,23 @@ class Sample:
     at: datetime | None = None  # only the past carries a time
 
 
+@dataclass(frozen=True)
+class Times:
+    """What a result, which holds no clock time and knows no other window, can't say for itself."""
+
+    checked_at: datetime
+    due: datetime
+    unwell_since: datetime | None = None
+
+
 def monitor_labels(monitor: Monitor) -> dict[str, str]:
     return {**monitor.labels, "monitor": monitor.name}
 
 
-def result_samples(
-    monitor: Monitor, result: Result, paging: Collection[Check], checked_at: datetime, due: datetime
-) -> list[Sample]:
+def result_samples(monitor: Monitor, result: Result, paging: Collection[Check], times: Times) -> list[Sample]:
     """Everything exported for one window. What was not measured is left out."""
     paged = {(check.kind, check.feature, check.segment) for check in paging}
-    readings = list(_window_readings(monitor, result, checked_at, due))
+    readings = list(_window_readings(monitor, result, times))
     for check in result.checks:
         own = {"kind": check.kind, "feature": check.feature or "", "segment": check.segment or ""}
         muted = check.alarming and (check.kind, check.feature, check.segment) not in paged
@@ -77,14 +85,15 @@ def result_samples(
 Reading = tuple[Metric, dict[str, str], float | None]
 
 
-def _window_readings(monitor: Monitor, result: Result, checked_at: datetime, due: datetime) -> Iterator[Reading]:
+def _window_readings(monitor: Monitor, result: Result, times: Times) -> Iterator[Reading]:
     yield Metric.MONITOR_STATUS, {}, STATUS_CODES[result.status]
     yield Metric.WEIGHTED_SCORE, {}, result.weighted_score
     yield Metric.ROWS, {"side": "reference"}, result.reference_rows
     yield Metric.ROWS, {"side": "live"}, result.live_rows
     yield Metric.WINDOW_END_TIMESTAMP_SECONDS, {}, result.end.timestamp() if result.end else None
-    yield Metric.LAST_SUCCESS_TIMESTAMP_SECONDS, {}, checked_at.timestamp()
-    yield Metric.DUE_TIMESTAMP_SECONDS, {}, due.timestamp()
+    yield Metric.LAST_SUCCESS_TIMESTAMP_SECONDS, {}, times.checked_at.timestamp()
+    yield Metric.DUE_TIMESTAMP_SECONDS, {}, times.due.timestamp()
+    yield Metric.UNWELL_SINCE_TIMESTAMP_SECONDS, {}, times.unwell_since.timestamp() if times.unwell_since else None
     info = {
         "model_version": result.model_version,
         "reference": result.fingerprints.get("reference"),

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from contextlib import ExitStack, contextmanager
@@ -29,11 +30,15 @@ def postgres(home):
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root
             shutil.chown(folder, "nobody")
             options["user"] = "nobody"
-        subprocess.run([initdb, "-D", folder, "-U", "airflow", "-A", "trust", "-E", "UTF8"], check=True, **options)
+        subprocess.run(
+            [initdb, "-D", folder, "-U", "airflow", "-A", "trust", "-E", "UTF8", "-N"], check=True, **options
+        )
         command = [initdb.with_name("postgres"), "-D", folder, "-h", "127.0.0.1", "-p", port, "-k", "", "-F"]
-        with running(command, home / "postgres.log", port=port, **options):
+        with running(command, home / "postgres.log", port=port, **options) as server:
             eventually(lambda: "ready to accept" in (home / "postgres.log").read_text(), "PostgreSQL")
             yield f"postgresql+psycopg://airflow@127.0.0.1:{port}/postgres"
+            server.send_signal(signal.SIGQUIT)  # killed outright, it would leave its shared memory behind
+            server.wait()
 
 
 def test_shards_match_one_process_also_when_a_worker_is_killed(tmp_path):

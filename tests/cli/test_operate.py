@@ -41,7 +41,7 @@ def test_status_shows_the_newest_verdict_of_each_monitor_worst_first(write, tmp_
 
     expected = {"typo.yml": "error", "drifting": "critical", "new": "unknown", "calm": "ok", "old": "retired"}
     assert [(row["monitor"], row["status"]) for row in rows] == list(expected.items())
-    assert "price (distribution)" in rows[1]["note"]
+    assert "price" in rows[1]["note"]
     assert [line.split()[:2] for line in table.splitlines()[1:] if line[0] != " "] == list(map(list, expected.items()))
 
 

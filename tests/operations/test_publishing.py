@@ -138,6 +138,17 @@ def test_alert_after_counts_stored_windows_and_a_rerun_counts_once(tmp_path):
     assert [muted_after(5), muted_after(5), muted_after(6)] == [[1], [1], []]
 
 
+def test_a_bad_spell_is_dated_from_its_first_window(tmp_path):
+    shop = monitor(history=str(tmp_path), export={"textfile": str(tmp_path / "shop.prom")})
+
+    def since_after(number, status):
+        run(shop, a_result(number, a_check(status)))
+        return values((tmp_path / "shop.prom").read_bytes(), "driftmon_unwell_since_timestamp_seconds")
+
+    seen = [since_after(*window) for window in enumerate(["critical", "ok", "warning", "no_data", "critical"])]
+    assert seen == [[day(0).timestamp()], [], *[[day(2).timestamp()]] * 3]
+
+
 def test_the_command_cannot_use_an_airflow_connection():
     with pytest.raises(ConfigError, match=r"Only Airflow.*export\.pushgateway\.url"):
         run(monitor(export={"pushgateway": {"connection": "gateway"}}), a_result(5))

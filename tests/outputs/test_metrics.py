@@ -6,14 +6,14 @@ from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
 from driftmon.errors import ConfigError
-from driftmon.outputs.metrics import Metric, exposition, read_gauge, result_samples
+from driftmon.outputs.metrics import Metric, Times, exposition, read_gauge, result_samples
 from driftmon.result import Limits
 from tests.monitors import a_check, a_result, day, monitor, values
 from tests.stack import promtool
 
 
 def text_of(result, paging=(), **changes):
-    return exposition(result_samples(monitor(**changes), result, paging, day(6), day(7)))
+    return exposition(result_samples(monitor(**changes), result, paging, Times(day(6), day(7))))
 
 
 def test_a_check_becomes_the_documented_gauges():
