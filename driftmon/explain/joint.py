@@ -155,6 +155,6 @@ def _direction(before: Numbers | Labels, after: Numbers | Labels, spread: bool) 
         return None
     was, ranks = (usual.cdf(side.sorted) + usual.cdf(side.sorted, "left") - 1 for side in (usual, now))
     lean = np.abs(ranks).mean() - np.abs(was).mean() if spread else ranks.mean() - was.mean()
-    if abs(lean) <= was.std() * (1 / usual.mass + 1 / now.mass) ** 0.5:
+    if abs(lean) <= 2 * was.std() * (1 / usual.mass + 1 / now.mass) ** 0.5:
         return None
     return (("narrower", "wider") if spread else ("down", "up"))[int(lean > 0)]

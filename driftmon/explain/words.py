@@ -3,8 +3,10 @@
 import math
 import re
 from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 
 LONGEST_LABEL = 40
+MOMENT = "seconds since 1970"  # the units of a date or a timestamp
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -37,6 +39,11 @@ def percent(share: float) -> str:
 
 
 def change(before: float, after: float, units: str | None = None) -> str:
+    if units == MOMENT and max(abs(before), abs(after)) < 6e10:  # within the years that a datetime holds
+        gap, epoch = abs(after - before), datetime(1970, 1, 1, tzinfo=UTC)
+        shown = 10 if gap >= 3 * 86_400 else 16 if gap >= 180 else 23
+        old, new = (f"{epoch + timedelta(seconds=value):%Y-%m-%d %H:%M:%S.%f}"[:shown] for value in (before, after))
+        return f"moved from {old} to {new}" + (" UTC" if shown > 10 else "")
     old, new = numbers(before, after)
     return with_units(f"{'rose' if after > before else 'fell'} from {old} to {new}", units)
 

@@ -64,8 +64,13 @@ def findings(checks: Iterable[Check]) -> list[Finding]:
 
 
 def gaps(result: Result) -> list[Finding]:
-    """What could not be checked. When the whole window could not, its one reason stands for them all."""
-    return [] if result.reason else findings(check for check in result.checks if check.status == "no_data")
+    """What could not be checked, once a feature, unless the window's reason or a schema alarm says why already."""
+    explained = {check.feature for check in result.checks if check.kind == "schema" and check.alarming}
+    found: dict[str | None, Finding] = {}
+    for finding in findings(check for check in result.checks if check.status == "no_data"):
+        if finding.check.feature not in explained:
+            found.setdefault(finding.check.feature, finding)
+    return [] if result.reason else list(found.values())
 
 
 def tallies(results: Iterable[Result]) -> list[Tally]:

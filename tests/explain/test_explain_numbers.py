@@ -29,6 +29,7 @@ def explain(reference, live, units=None):
         (RAMP, np.where(RAMP > 90, 2 * RAMP, RAMP), "the top tenth rose from 95 to 190 minutes"),
         (RAMP + 10, np.where(RAMP < 1, -999, RAMP + 10), "the bottom 1% fell from 10.5 to -999 minutes"),
         (RAMP, RAMP * 60, "values are about 60 times what they were: the median rose from 50 to 3,000 minutes"),
+        (RAMP, RAMP * 1.6, "values are about 1.6 times what they were: the median rose from 50 to 80 minutes"),
         (RAMP, RAMP / 50, "values are about 1/50 of what they were: the median fell from 50 to 1 minutes"),
         (RAMP, 25 + RAMP / 2, "the spread narrowed: the middle 80% spans 30 to 70 minutes, against 10 to 90 before"),
         (RAMP, np.r_[[0] * 30, np.linspace(1, 99, 70)], "the share of rows equal to 0 rose from 0% to 30%"),
@@ -43,6 +44,15 @@ def explain(reference, live, units=None):
 )
 def test_sentences(reference, live, sentence):
     assert explain(reference, live, "minutes").sentence == sentence
+
+
+@pytest.mark.parametrize(
+    ("later", "ending"),
+    [(9 * 86_400, "1970-01-01 to 1970-01-10"), (7200, "1970-01-01 00:00 to 1970-01-01 02:00 UTC")],
+)
+def test_a_moment_reads_as_a_date(later, ending):
+    start = 1000 * LEVELS - 470
+    assert explain(start, start + later, words.MOMENT).sentence == f"the median moved from {ending}"
 
 
 def test_the_split_follows_the_closed_form_for_normals():

@@ -80,6 +80,12 @@ def test_what_was_not_measured_shows_its_reason_and_no_number():
     assert "every live value is missing" in text
 
 
+def test_a_vanished_column_is_one_row_and_so_is_an_empty_one():
+    unscored = [check(name, None, kind) for name in ("gone", "empty") for kind in ("distribution", "values")]
+    text = shown(result(check("gone", 1, "schema"), *unscored))
+    assert text.count("gone") == text.count("empty") == 1
+
+
 def test_an_empty_window_gives_its_reason_once():
     reason = "the window has no rows"
     assert shown(result(*(check(name, None, reason=reason) for name in "abc"), reason=reason)).count(reason) == 1

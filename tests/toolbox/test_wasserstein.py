@@ -13,6 +13,8 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from driftmon import ConfigError, DataError, transport, wasserstein
+from driftmon.config import rules
+from driftmon.distances import solvers
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:numItermax")
 
@@ -242,3 +244,7 @@ def test_a_device_without_pytorch_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(ConfigError, match="`gpu` extra"):
         wasserstein(U, V, method="sinkhorn", device="cuda")
+
+
+def test_the_config_knows_the_solvers_limits():
+    assert (rules.MOST_POINTS, rules.MOST_POINTS_ON_DEVICE) == (solvers.MOST_POINTS, solvers.MOST_POINTS_ON_DEVICE)

@@ -18,7 +18,7 @@ from driftmon.result import Result
 __all__ = ["notebook_html", "render_backtest", "render_report"]
 
 MOST_CARDS, MOST_NOTEBOOK_CARDS, MOST_TRENDS = 56, 6, 9
-MOST_EARLIER = 90
+MOST_EARLIER = 60
 
 
 def render_report(result: Result, history: Sequence[Result] = ()) -> str:
