@@ -42,8 +42,10 @@ def _local(uri: str) -> Path | None:
 
 
 def refuse_secret(uri: str) -> str:
-    root, _, options = _split(uri)
-    if re.search(r"://[^@]*:[^@]*@", root) or re.search(r"[?&]\w*(secret|token|password|sig|key)\w*=", options, re.I):
+    root, path, options = _split(uri)
+    if re.match(r"[^/]*://[^/:@]*:(?!\d+/).*@", root + path) or re.search(
+        r"[?&]\w*(secret|token|password|sig|key)\w*=", options, re.I
+    ):
         raise ConfigError("The address holds a secret. Supply it through the environment or an Airflow connection.")
     return uri
 

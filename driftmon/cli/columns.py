@@ -27,7 +27,9 @@ def column_problems(found: Inspection, *, remote: bool) -> list[Problem]:
         try:
             source = open_source(path, spans=spans, **clock if found.is_good("time_format") else {})
         except ConfigError as error:
-            problems.append(found.problem(("time_column",) if "time" in str(error) else key, str(error)))
+            problems.append(
+                found.problem(("time_column",) if repr(monitor.time_column) in str(error) else key, str(error))
+            )
             return set()
         except DriftmonError as error:
             log.info("%s: the columns of `%s` were not checked. %s", found.file, key[0], error)

@@ -36,7 +36,7 @@ def loaded(config: Path) -> Iterator["Monitor"]:
         from driftmon.cli.columns import column_problems
         from driftmon.config import inspect_monitor, refusal
 
-        problems = column_problems(inspect_monitor(config), remote=True) if "column" in str(error) else []
+        problems = column_problems(inspect_monitor(config), remote=False)
         raise (refusal(problems) if problems else error) from None
 
 

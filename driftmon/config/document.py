@@ -3,6 +3,7 @@
 Scalars stay text until a model says what they are, so `no`, `2024`, `1.10` and `007` keep their spelling as names.
 """
 
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
@@ -66,6 +67,8 @@ def _parse(content: bytes, file: str) -> tuple[dict[str, Any], list[Problem]]:
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
 
+    if re.search(rb"([\[{][^\[\]{}]*+){100}", content):  # the parser takes quadratic time to find this out
+        raise refusal([Problem(_TOO_DEEP, file=file)])
     try:
         root = YAML(typ="safe", pure=True).compose(content)
     except RecursionError:

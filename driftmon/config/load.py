@@ -9,7 +9,7 @@ from typing import Any
 
 from driftmon import storage
 from driftmon.config.document import Problem, read_document, refusal
-from driftmon.config.model import Monitor
+from driftmon.config.model import DEFAULT_WINDOW, Monitor
 from driftmon.config.problems import problem_at, validate
 from driftmon.config.rules import Key
 from driftmon.config.settings import Settings
@@ -77,7 +77,8 @@ def _finished(monitor: Monitor | None, problems: list[Problem]) -> Monitor:
     if problems or monitor is None:
         raise refusal(problems)
     dated = sorted(monitor.references, key=lambda item: item.since.timestamp() if item.since else float("-inf"))
-    return monitor.model_copy(update={"references": dated})
+    window = None if monitor.time_column is None else monitor.window or DEFAULT_WINDOW
+    return monitor.model_copy(update={"references": dated, "window": window})
 
 
 def load_monitor(path: FilePath) -> Monitor:

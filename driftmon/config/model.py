@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, SerializeAsAny, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, SerializeAsAny
 
 from driftmon.config.settings import Settings
 from driftmon.config.values import (
@@ -26,6 +26,8 @@ from driftmon.config.values import (
     matching,
 )
 from driftmon.windows import Duration
+
+DEFAULT_WINDOW = Duration(1, "d")
 
 _NAME = "Use up to 100 letters, digits, '_', '-' and single dots, starting with a letter or digit."
 _TOKEN = "Use up to 100 letters, digits and _ . : / @ + -, without spaces: free text is no metric label."
@@ -154,12 +156,6 @@ class Monitor(Settings):
     retrain_on: Literal["warning", "critical"] = Field("warning", description="The drift that emits an asset event.")
     dashboard_url: Url | None = Field(None, description="The dashboard that alerts link to.")
     report_url: Url | None = Field(None, description="The report that alerts link to.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _daily_by_default(cls, given: Any) -> Any:
-        timed = isinstance(given, Mapping) and given.get("time_column") is not None
-        return {**given, "window": "1d"} if timed and given.get("window") is None else given
 
 
 def json_schema() -> dict[str, Any]:

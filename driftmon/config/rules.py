@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from itertools import combinations
 
-from driftmon.config.model import Monitor, Reference
+from driftmon.config.model import DEFAULT_WINDOW, Monitor, Reference
 from driftmon.config.settings import Feature, JointGroup, Settings, Thresholds
 
 Key = tuple[str | int, ...]
@@ -14,6 +14,7 @@ RESERVED_LABELS = frozenset(
     {"monitor", "kind", "feature", "segment", "severity", "measure", "side", "figure", "driver", "job", "instance"}
     | {"inventory", "alertname", "alertstate", "model_version", "reference", "config", "dashboard_url", "report_url"}
 )
+MOST_POINTS, MOST_POINTS_ON_DEVICE = 5_000, 20_000  # a side, for the solvers that hold a cost for each pair
 _METHODS_OF = {
     "p": ("sliced", "exact", "sinkhorn", "unbalanced"),
     "metric": ("exact", "sinkhorn", "unbalanced"),
@@ -91,6 +92,11 @@ def _group(group: JointGroup, at: Key, lacks: Lacks) -> Conflicts:
     for name, methods in _METHODS_OF.items():
         if group.method not in methods and getattr(group, name) != JointGroup.model_fields[name].default:
             yield (*at, name), f"The method `{group.method}` takes no `{name}`. Remove it, or use {', '.join(methods)}."
+    most = MOST_POINTS_ON_DEVICE if group.device else MOST_POINTS
+    if group.method in _METHODS_OF["metric"] and (group.sample or 0) > most:
+        yield (*at, "sample"), f"`{group.method}` takes at most {most:,} rows a side. Lower it, or use `sliced`."
+    if group.method == "sinkhorn" and group.p > 4:
+        yield (*at, "p"), "`sinkhorn` takes an order of at most 4. Lower it, or use `exact`."
 
 
 def _references(monitor: Monitor, lacks: Lacks) -> Conflicts:
@@ -125,11 +131,11 @@ def _timing(monitor: Monitor, lacks: Lacks) -> Conflicts:
         for key in ("window", "time_format", "seasonality", "events", "ready", "delay", "lookback", "shards"):
             if getattr(monitor, key):
                 yield (key,), _NEEDS_TIME
-    elif monitor.window and ("window" in monitor.model_fields_set or lacks("window")):
-        if monitor.seasonality and monitor.window.seconds > _SEASON_SECONDS[monitor.seasonality]:
-            yield ("seasonality",), f"A window of {monitor.window} spans such seasons. Shorten it, or remove this key."
+    elif window := DEFAULT_WINDOW if lacks("window") else monitor.window:
+        if monitor.seasonality and window.seconds > _SEASON_SECONDS[monitor.seasonality]:
+            yield ("seasonality",), f"A window of {window} spans such seasons. Shorten it, or remove this key."
         for index, reference in enumerate(monitor.references):
-            if reference.past_weeks and monitor.window.seconds > 7 * 86_400:
+            if reference.past_weeks and window.seconds > 7 * 86_400:
                 yield ("reference", index, "past_weeks"), "It needs a window of a week or less. Use `rolling` instead."
     for index, event in enumerate(monitor.events):
         if event.start >= event.end:

@@ -1,55 +1,83 @@
 """Finding the files that can hold wanted rows, and reading their footers."""
 
 import logging
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 from driftmon.data.filters import Wanted, group_may_match, may_match
 from driftmon.data.listing import Entry, Listing, list_data
 from driftmon.data.parts import Layouts, ParquetFile, Part
-from driftmon.data.placing import place, stated_period
+from driftmon.data.placing import in_rows, place, stated_period
 from driftmon.data.times import CALENDAR_KEYS, DATE_KEYS, DAY, Clock, Period, Spans
 from driftmon.errors import DataError
 
 log = logging.getLogger("driftmon")
 
+_MANY_FILES = 500  # for fewer footers, threads cost more than they save
 _FOOTERS_KEPT = 6000  # a parsed footer takes about a kilobyte a column, so later ones are parsed again when needed
 
 
-def open_files(uri: str, where: Wanted, clock: Clock | None, spans: Spans) -> tuple[Listing, list[Part]]:
-    @cache
-    def period_of(keys: tuple[tuple[str, str | None], ...], dated: tuple[tuple[str, str | None], ...]) -> Period | None:
-        return stated_period(Entry("", dict(keys), dict(dated)), clock) if clock else None
+class Opener:
+    def __init__(self, uri: str, where: Wanted, clock: Clock | None, spans: Spans) -> None:
+        self.uri, self.where, self.clock, self.spans = uri, where, clock, spans
+        self._layouts = Layouts()
+        self._periods: dict[Hashable, Period | None] = {}
+        self._assumed = False  # whether a folder was passed over on the strength of year=, month= and day= alone
 
-    def wanted(entry: Entry) -> bool:
-        if not all(may_match(entry.keys[name], where[name]) for name in where.keys() & entry.keys.keys()):
+    def open(self, threads: int) -> tuple[Listing, list[Part]]:
+        listing = self._list(by_calendar=True)
+        parts = self._open_all(listing, threads)
+        if self._assumed and (clock := self.clock) and (not parts or any(in_rows(part, clock) for part in parts)):
+            # Such folders are the time only if the files have none: else they may hold late rows of any day.
+            everything = self._list(by_calendar=False)
+            known = parts or self._open_all(replace(everything, files=everything.files[:1]), 1)
+            if not known or any(in_rows(part, clock) for part in known):
+                return everything, self._open_all(everything, threads)
+        return listing, parts
+
+    def _period(self, entry: Entry, *, by_calendar: bool) -> Period | None:
+        key = by_calendar, *entry.keys.items(), None, *entry.dated.items()
+        if self.clock and key not in self._periods:
+            calendar = self.clock.period(entry.keys) if by_calendar and self.clock.column not in entry.keys else None
+            self._periods[key] = stated_period(entry, self.clock) or calendar
+        return self._periods.get(key)
+
+    def _list(self, *, by_calendar: bool) -> Listing:
+        def wanted(entry: Entry) -> bool:
+            if not all(may_match(entry.keys[name], self.where[name]) for name in self.where.keys() & entry.keys):
+                return False
+            period = self._period(entry, by_calendar=by_calendar)
+            if period is None or self.spans.touch((period.start, period.end)):
+                return True
+            self._assumed |= self._period(entry, by_calendar=False) is None
             return False
-        period = period_of(tuple(entry.keys.items()), tuple(entry.dated.items()))
-        return period is None or spans.touch((period.start, period.end))
 
-    def opened(numbered: tuple[int, Entry]) -> Part | None:
-        index, entry = numbered
-        try:
-            part = ParquetFile(listing.store, entry, layouts)
-        except DataError as error:
-            if not (clock and _far_from(entry, clock, spans)):
-                raise
-            log.warning("Passing over a file that is dated far from the window. %s", error)
-            return None
-        part.period = period_of(tuple(entry.keys.items()), tuple(entry.dated.items()))
-        if clock and not part.period and clock.column not in part.layout.leaves and clock.column not in entry.keys:
-            part.period = clock.period(entry.keys)
-        choose_groups(part, where, clock, spans)
-        part.close()
-        if index >= _FOOTERS_KEPT or not part.bounds:
-            part.footer = None
-        return part
+        listing = list_data(
+            self.uri, wanted, {*self.where, *((self.clock.column, *CALENDAR_KEYS) if self.clock else ())}
+        )
+        if not listing.files and not listing.passed_over:
+            raise DataError(f"{self.uri} holds no Parquet files. Check the path.")
+        return listing
 
-    listing = list_data(uri, wanted, {*where, *((clock.column, *CALENDAR_KEYS) if clock else ())})
-    if not listing.files and not listing.passed_over:
-        raise DataError(f"{uri} holds no Parquet files. Check the path.")
-    layouts = Layouts()
-    return listing, list(filter(None, listing.store.map(opened, list(enumerate(listing.files)))))
+    def _open_all(self, listing: Listing, threads: int) -> list[Part]:
+        def opened(index: int) -> Part | None:
+            entry, clock = listing.files[index], self.clock
+            try:
+                part = ParquetFile(listing.store, entry, self._layouts)
+            except DataError as error:
+                if not (clock and _far_from(entry, clock, self.spans)):
+                    raise
+                log.warning("Passing over a file that is dated far from the window. %s", error)
+                return None
+            part.period = self._period(entry, by_calendar=bool(clock and clock.column not in part.layout.leaves))
+            choose_groups(part, self.where, clock, self.spans)
+            part.close()
+            if index >= _FOOTERS_KEPT or not part.bounds:
+                part.footer = None
+            return part
+
+        count = len(listing.files)
+        return list(filter(None, listing.store.map(opened, range(count), threads if count > _MANY_FILES else 1)))
 
 
 def _far_from(entry: Entry, clock: Clock, spans: Spans) -> bool:

@@ -44,6 +44,7 @@ _SKIPS: dict[str, str] = {
     "arrow.uuid": "an identifier",
     "arrow.json": "JSON documents",
 }
+_UNITS = {"moment": "seconds since 1970", "clock": "seconds", "duration": "seconds"}
 _IDENTIFIER = re.compile(r"(^|[\W_])(?i:id|uuid|guid)$|[a-z\d](Id|ID|Uuid|UUID|Guid|GUID)$")
 
 
@@ -92,7 +93,7 @@ def _describe(name: str, column: Any) -> Field:
         kinds=KINDS[kind],
         skip="an identifier" if _IDENTIFIER.search(name) else skip,
         untyped=kind == "null",
-        units="seconds" if kind in ("moment", "clock", "duration") else None,
+        units=_UNITS.get(kind),
     )
 
 

@@ -3,7 +3,7 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from hashlib import sha256
 from typing import Any
 
@@ -16,7 +16,7 @@ from driftmon.data.batch import Chunk, Selection
 from driftmon.data.convert import list_lengths
 from driftmon.data.filters import Wanted, wanted_labels
 from driftmon.data.frames import frame_of
-from driftmon.data.opening import choose_groups, knows_time, open_files, refuse_undated
+from driftmon.data.opening import Opener, choose_groups, knows_time, refuse_undated
 from driftmon.data.parts import Layout, ParquetFile, Part, Piece
 from driftmon.data.placing import in_rows
 from driftmon.data.schema import KINDS, merge_fields, partition_field, plain_type, with_width
@@ -36,12 +36,13 @@ def open_source(
     time_format: str | None = None,
     timezone: str = "UTC",
     spans: Sequence[Window] | None = None,
+    threads: int = 1,
 ) -> "Source":
     """A path, a folder, a glob, a URI or a frame. `spans` promises that no other time will be asked for."""
     wanted = {name: [spell(value) for value in listed(values)] for name, values in (where or {}).items()}
     clock = None if time_column is None else Clock(time_column, time_format, timezone)
     if isinstance(data, str | os.PathLike):
-        listing, parts = open_files(os.fspath(data), wanted, clock, Spans.of(spans))
+        listing, parts = Opener(os.fspath(data), wanted, clock, Spans.of(spans)).open(threads)
         return Source(os.fspath(data), listing.root, parts, wanted, clock)
     frame = frame_of(data)
     choose_groups(frame, wanted, clock, Spans.of(spans))
@@ -60,7 +61,8 @@ class Source:
         self.timed = self._clock is not None
         self.empty = not parts  # no file can hold the spans and `where`, so nothing is known of the columns
         self.partition_keys = list(dict.fromkeys(key for part in described for key in part.entry.keys))
-        self.fields, self._widths = _fields_of(described)
+        self._describe = lru_cache(maxsize=8)(_fields_of)
+        self.fields = self._describe(tuple(described))[0]
         self._where = {column: _labels(name, column, values, parts) for column, values in where.items() if parts}
 
     @cached_property
@@ -95,13 +97,13 @@ class Source:
             if not self._clock or within.touch(bounds)
         ]
 
-    def _parts_in(self, spans: Sequence[Window] | None) -> list[Part]:
-        return list(dict.fromkeys(piece.part for piece in self._pieces(spans)))
+    def _parts_in(self, spans: Sequence[Window] | None) -> tuple[Part, ...]:
+        return tuple(dict.fromkeys(piece.part for piece in self._pieces(spans)))
 
     def fields_in(self, spans: Sequence[Window] | None) -> Mapping[str, Field]:
         """The columns of just the files that can hold the spans. Without such a file, nothing has changed."""
         parts = self._parts_in(spans)
-        return self.fields if len(parts) in (0, len(self._parts)) else _fields_of(parts)[0]
+        return self._describe(parts)[0] if parts else self.fields
 
     def estimate(self, spans: Sequence[Window] | None) -> int:
         """At least as many rows as the spans hold."""
@@ -114,7 +116,7 @@ class Source:
 
     def chunks(self, spans: Sequence[Window] | None, max_rows: int, shard: tuple[int, int] = (0, 1)) -> list[Chunk]:
         """The rows that can lie in the spans, in a stable order. `shard` (i, n) is the i-th of n equal shares."""
-        selection = Selection(self._clock, Spans.of(spans), self._where, self._widths)
+        selection = Selection(self._clock, Spans.of(spans), self._where, self._describe(self._parts_in(spans))[1])
         pieces = self._pieces(spans)
         total, (index, count) = sum(piece.rows for piece in pieces), shard
         packed: list[list[Piece]] = []

@@ -33,7 +33,7 @@ class Timing:
     format: str | None
     origin: str  # where the times come from, in words
     window: Duration
-    windows: Sequence[Window]  # from the first that the data fills to its last
+    windows: Sequence[Window]  # from the first that the data fills to the last
     counts: Ints  # each window's rows
 
     @property
@@ -42,7 +42,7 @@ class Timing:
 
 
 def window_of(times: Ints, windows: Sequence[Window]) -> Ints:
-    """The index of each time's window, or -1 before the first."""
+    """The index of the last window that starts at or before each time, or -1."""
     return np.searchsorted([micros(window.start) for window in windows], times, "right") - 1
 
 
@@ -107,8 +107,9 @@ def _best_window(hours: Counter[int], grain: Duration | None) -> tuple[Duration,
         windows = windows_between(start, shift(end, length, 1, "UTC"), length, "UTC")
         inside = (starts >= micros(start)) & (starts < micros(windows[-1].end))
         counts = np.bincount(window_of(starts[inside], windows), rows[inside]).astype(np.int64)
-        partial = int(len(counts) > 2 and counts[0] < np.median(counts) / 2)
-        options.append((length, windows[partial:], counts[partial:]))
+        partial = (counts < 0.8 * np.median(counts)) & (len(counts) > 3)  # the data may start or stop midway
+        whole = slice(int(partial[0]), len(counts) - int(partial[-1]))
+        options.append((length, windows[whole], counts[whole]))
 
     def merit(option: tuple[Duration, list[Window], Ints]) -> tuple[bool, float]:
         usual = float(np.median(option[2]))
