@@ -6,7 +6,7 @@ exact transport between two samples, it is not drowned in sampling noise when th
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -18,12 +18,12 @@ ANCHORS = 256
 FILL_STEPS = 6
 
 
-@dataclass(frozen=True)
-class Sight:
+class Sight(NamedTuple):
     """What a lens sees of n rows."""
 
     whitened: Floats  # (n, d)
-    residuals: Floats  # (n, blocks): how far each column lies from what the others imply; NaN where it is missing
+    filled: Floats  # (n, d): the rows, with their gaps filled
+    residuals: Floats  # (n, d): how far each dimension lies from what the other columns imply
     neighbour: Floats  # (n,): the distance to the nearest anchor
 
 
@@ -35,8 +35,8 @@ class Lens:
     whitener: Floats
     softener: Floats  # a gentler whitener, so that a thin direction does not decide who is a neighbour
     anchors: Floats
-    blocks: Sequence[slice]
     to_residuals: Floats
+    own_effect: Floats  # the part of `to_residuals` from each column to its own residual
 
     @classmethod
     def fit(cls, rows: Floats, anchors: Floats, blocks: Sequence[slice], deviations: Floats) -> Self:
@@ -51,23 +51,19 @@ class Lens:
             return np.asarray((axes * (variances.clip(0) + added) ** exponent) @ axes.T, np.float32)
 
         precision, softener = power(ridge, -1), power(ridge + NEIGHBOUR_RIDGE, -0.5)
-        maps = [_residual_map(precision, block, deviations[block]) for block in blocks]
-        to_residuals = np.hstack([np.empty((len(precision), 0)), *maps]).astype(np.float32)
+        to_residuals, own_effect = np.zeros_like(precision), np.zeros_like(precision)
+        for block in blocks:
+            to_residuals[:, block] = _residual_map(precision, block, deviations[block])
+            own_effect[block, block] = to_residuals[block, block]
         softened = fill_gaps(anchors, precision) @ softener
-        return cls(precision, power(ridge, -0.5), softener, softened, blocks, to_residuals)
+        return cls(precision, power(ridge, -0.5), softener, softened, to_residuals, own_effect)
 
     def look(self, rows: Floats) -> Sight:
         filled = fill_gaps(rows, self.precision)
         softened = filled @ self.softener
         nearness = (softened @ self.anchors.T - np.square(self.anchors).sum(axis=1) / 2).max(axis=1)
         neighbour = np.sqrt(np.maximum(np.einsum("ij,ij->i", softened, softened) - 2 * nearness, 0))
-        parts, start = self.to_residuals.T @ filled.T, 0
-        residuals = np.empty((len(self.blocks), len(rows)), np.float32)
-        for residual, block in zip(residuals, self.blocks, strict=True):
-            part = parts[start : (start := start + block.stop - block.start)]
-            residual[:] = part[0] if len(part) == 1 else np.sqrt(np.einsum("ij,ij->j", part, part))
-            residual[np.isnan(rows[:, block.start])] = np.nan
-        return Sight(filled @ self.whitener, residuals.T, neighbour)
+        return Sight(filled @ self.whitener, filled, filled @ self.to_residuals, neighbour)
 
     def links(self) -> Floats:
         """The size of each pair of dimensions' correlation, given all the others."""

@@ -37,6 +37,7 @@ class Scene:
     profile: Profile
     period: int
     slot: int = 0
+    plots: bool = True  # whether its result carries what the report draws
 
     def rows(self, segment: str | None = None) -> int:
         size = self.profile.sizes.get(Cell(self.period, segment))

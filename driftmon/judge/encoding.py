@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import Literal, cast
 
 import numpy as np
 
@@ -27,17 +27,17 @@ class Part:
     encode: Callable[[Column], Floats]  # to (width, n)
     deviations: Floats
     used: Sequence[Floats | float] = (1.0, 1.0)  # for each fold, 0 in the dimensions that it may not use
-    predictable: bool = True  # has a residual of its own
+    kind: Literal["number", "indicator", "vector"] = "indicator"
 
 
 @dataclass(frozen=True)
 class Encoder:
     parts: Sequence[Part]
 
-    @property
-    def blocks(self) -> list[slice]:
+    def blocks_of(self, *kinds: str) -> list[slice]:
+        """The dimensions of each part of these kinds."""
         ends = np.cumsum([len(part.deviations) for part in self.parts]).tolist()
-        return list(map(slice, [0, *ends], ends))
+        return [slice(end - len(p.deviations), end) for p, end in zip(self.parts, ends, strict=True) if p.kind in kinds]
 
     @property
     def deviations(self) -> Floats:
@@ -90,7 +90,9 @@ def _number_parts(name: str, reference: Numbers) -> list[Part]:
         return np.where(np.isfinite(raw), scaled.clip(-FURTHEST, FURTHEST), np.nan)
 
     mean = standard(values.sorted).mean()
-    parts = [Part(name, lambda column: standard(cast("Numbers", column).values)[None] - mean, np.ones(1))]
+    parts = [
+        Part(name, lambda column: standard(cast("Numbers", column).values)[None] - mean, np.ones(1), kind="number")
+    ]
     gaps = 1 - len(values.sorted) / len(reference.values)
     if gaps >= LEAST_GAP_SHARE:  # which rows are missing is a relation too
         deviation = _indicator_deviation(np.array([gaps]))
@@ -134,7 +136,7 @@ def _vector_part(name: str, reference: Vectors) -> Part:
         points = ((cast("Vectors", column).values - mean) / scale).clip(-3 * FURTHEST, 3 * FURTHEST)
         return np.where(present(column), points.T, 0)
 
-    return Part(name, encode, np.ones(len(mean)), predictable=False)
+    return Part(name, encode, np.ones(len(mean)), kind="vector")
 
 
 def _indicator_deviation(shares: Floats) -> Floats:

@@ -11,8 +11,9 @@ from driftmon.columns import Column, Ints, Rows, Vectors
 from driftmon.config import JointGroup
 from driftmon.judge.calibration import Budget, Scene, calibrate, too_few
 from driftmon.judge.clouds import Cloud, cloud_probes
+from driftmon.judge.lenses import Seen, Witness
 from driftmon.judge.verdict import examine
-from driftmon.judge.views import Seen, Witness
+from driftmon.judge.views import view_probes
 from driftmon.result import Check
 from driftmon.summary.cells import Cell, Tags, pool
 from driftmon.summary.profile import Profile, present
@@ -57,7 +58,7 @@ class _Sampled:
         if self.count(cell) < max(least, 2):
             return None
         rows = self.cells[cell]
-        points = np.nan_to_num(self.seen.points[rows])
+        points = self.seen.points[rows]
         if self.tags.units is not None:
             return Cloud(points, self.tags.units[rows])
         return Cloud(points, np.unique(points, axis=0, return_inverse=True)[1] if self.resampled else self.order[rows])
@@ -91,7 +92,7 @@ class JointJudge:
         elif witness := Witness.fit(columns, tags.units, spread):
             self.witness = witness
             self.reference = self._sample(reference, columns, tags)
-            self._views = calibrate(reference.layout, partial(self.reference.view, least), witness.probes)
+            self._views = calibrate(reference.layout, partial(self.reference.view, least), view_probes)
             self._clouds = calibrate(
                 reference.layout, partial(self.reference.cloud, least), partial(cloud_probes, group)
             )
@@ -123,16 +124,22 @@ class JointJudge:
         # The views rank the drivers whichever method gives the score.
         by_view = examine(blank, self._views(scene.slot, blank.segment), after, rules)
         name, check = next(iter(by_view.items()))
-        view = name.partition(":")[0]
-        residuals = [self.witness.owners[int(name.split(":")[1])] for name in by_view if name.startswith("residual")]
-        ranked = [*(self.witness.moved_most(before, after) if view == "shift" else residuals), *sorted(live.columns)]
+        view, pair = name.partition(":")[0], [self.witness.owner(axis) for axis in check.details.get("axes", ())]
+        suspects = [self.witness.owner(int(key.split(":")[1])) for key in by_view if key.startswith("residual")]
+        ranked = [
+            *pair,
+            *(self.witness.moved_most(before, after) if view == "shift" else suspects),
+            *sorted(live.columns),
+        ]
         drivers = tuple(dict.fromkeys(ranked))[:DRIVERS]
+        partner = pair[1] if view == "pair" else self.witness.partner(drivers[0])
+        check = replace(check, details={})
         samples = {"reference_sample": self.reference.count(past), "live_sample": live.count(now)}
         if self.group.method != "witness" and (cloud := live.cloud(least, now)):
             view, check = next(iter(examine(blank, self._clouds(scene.slot, blank.segment), cloud, rules).items()))
         details = {"method": self.group.method, "view": view, **samples, **check.details}
         check = replace(check, drivers=drivers, details=details)
-        return Finding(check, self.witness.partner(drivers[0]), self.reference.rows_of(past), live.rows_of(now))
+        return Finding(check, partner, self.reference.rows_of(past), live.rows_of(now))
 
 
 def _whole_vectors(columns: Mapping[str, Column], tags: Tags) -> tuple[Mapping[str, Column], Tags]:

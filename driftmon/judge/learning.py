@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from statistics import NormalDist
 from typing import Self
 
@@ -26,7 +27,7 @@ class Variation:
     def windows(self) -> int:
         return len(self.from_rest)
 
-    @property
+    @cached_property
     def usual(self) -> float:
         """The excess that one window in seven reaches: a weekly rhythm counts, and the odd bad day does not."""
         return _largest_but(self.from_rest, self._set_aside) if self.windows >= MIN_WINDOWS else 0.0
@@ -35,17 +36,22 @@ class Variation:
     def _set_aside(self) -> int:
         return max(1, self.windows // 7 - 1)
 
+    @cached_property
+    def _unrest(self) -> float:
+        """The part of the usual excess that comes and goes.
+
+        A trend or a step puts windows far from the rest but near their neighbours. That is a known offset, which needs
+        no extrapolating. A bad window spoils two of the steps between neighbours.
+        """
+        return min(self.usual, max(self.usual / 4, 1.5 * _largest_but(self.from_previous, 2 * self._set_aside)))
+
     def bound(self, alpha: float) -> float:
         """An upper prediction bound on the next window's excess."""
-        usual = self.usual
-        if not usual:
+        if not self.usual:
             return 0.0
-        # A trend or a step puts windows far from the rest but near their neighbours. It is a known offset, so it is
-        # added once, and only the change between neighbours is extrapolated. A bad window spoils two of those.
-        unrest = np.clip(1.5 * _largest_but(self.from_previous, 2 * self._set_aside), usual / 4, usual)
         normal = -NormalDist().inv_cdf(alpha / 2)
         student = normal * (1 + (normal**2 + 1) / (1.8 * self.windows))  # a quantile uses 45% of the information
-        return float(usual + unrest * (np.clip(student / USUAL_DEVIATIONS, 1.5, 4) - 1))
+        return self.usual + self._unrest * (min(4, max(1.5, student / USUAL_DEVIATIONS)) - 1)
 
 
 def excess(scores: Floats, noise: Floats) -> Floats:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
 from typing import Protocol, Self
 
 import numpy as np
@@ -81,6 +82,43 @@ class Exact:
     def floor(self, alpha: float) -> float:
         likely = np.count_nonzero(self.at_least > alpha)
         return float(self.scores[likely - 1]) * (1 + 2 * TIE) + 2e-12
+
+
+@dataclass(frozen=True)
+class LargestNormal:
+    """The largest size among some normal variables, by the union bound."""
+
+    deviation: float
+    count: int
+
+    def p_value(self, score: float) -> float:
+        return min(1.0, max(self.count * math.erfc(score / self.deviation / math.sqrt(2)), SMALLEST_P))
+
+    def floor(self, alpha: float) -> float:
+        return -NormalDist().inv_cdf(alpha / self.count / 2) * self.deviation
+
+
+@dataclass(frozen=True)
+class SkewedMean:
+    """The rise in a mean, as deviation · z + jump · z² / 6 for a normal z: the Cornish-Fisher expansion."""
+
+    deviation: float
+    jump: float
+
+    @classmethod
+    def of(cls, moments: list[float], rows: float) -> Self:
+        """From the first three moments of the values."""
+        mean, square, cube = moments
+        variance = max(square - mean**2, 1e-18)
+        return cls(math.sqrt(variance / rows), abs(cube - 3 * mean * variance - mean**3) / variance / rows)
+
+    def p_value(self, score: float) -> float:
+        z = 2 * score / (self.deviation + math.sqrt(self.deviation**2 + 2 * self.jump * score / 3))
+        return max(math.erfc(z / math.sqrt(2)) / 2, SMALLEST_P) if score > 0 else 1.0
+
+    def floor(self, alpha: float) -> float:
+        z = -NormalDist().inv_cdf(alpha)
+        return self.deviation * z + self.jump * z**2 / 6
 
 
 def dealt_counts(marked: int, drawn: int, others: int) -> tuple[Floats, Floats]:

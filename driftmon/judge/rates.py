@@ -46,7 +46,7 @@ def missing_probe(reference: Observed[Any], windows: Sequence[Observed[Any]]) ->
 def fold_probe(
     name: str,
     rate: Callable[[Live], Rate],
-    reference: Live,
+    before: Rate,
     windows: Sequence[Live],
     *,
     subject: str,
@@ -56,7 +56,6 @@ def fold_probe(
 
     One is added to the rows found and the rows expected, so that a single stray row is no infinite change.
     """
-    before = rate(reference)
 
     def doublings(found: Any, expected: Any) -> Floats:
         change = np.log2((found + 1) / (expected + 1))

@@ -26,8 +26,11 @@ def segment_judge(reference: Profile, budget: Budget) -> Callable[[Scene], list[
         return Rate(min(1.0, float(side.present.masses_of(names).sum()) / side.present.mass), side.rows)
 
     def calibrated(segment: str) -> Callable[[int, None], Sequence[Any]]:
-        probe = partial(fold_probe, "share", partial(rate, segment), subject="rows are in this segment")
-        return calibrate(reference.layout, partial(_mix, reference), lambda whole, windows: [probe(whole, windows)])
+        def build(whole: Observed[Counts], windows: Sequence[Observed[Counts]]) -> list[Any]:
+            own = partial(rate, segment)
+            return [fold_probe("share", own, own(whole), windows, subject="rows are in this segment")]
+
+        return calibrate(reference.layout, partial(_mix, reference), build)
 
     probes = {segment: calibrated(segment) for segment in budget.segments}
 

@@ -35,6 +35,8 @@ class Reading:
     distance: float | None = None
     scale: float = 1.0  # distance per unit of score
     details: Mapping[str, Any] = field(default_factory=dict)
+    expected: float = 0.0  # the part of the score that other checks answer for, which `auto` allows for
+    exposure: float = 1.0  # score per unit of the probe's learnt variation, in this window
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Probe(Generic[Live]):
     read: Callable[[Live], Reading | None]  # None when this window gives it nothing to look at
     bounds: Bounds
     variation: Variation
+    least_learnt: float = 0.0  # for a view that seems steadier than the group that it belongs to
     share: float = 1.0  # of the check's false-alarm budget, relative to its other probes
 
 
@@ -88,7 +91,7 @@ def _limits(probe: Probe[Any], reading: Reading, rules: Rules) -> tuple[Limits, 
         reading.noise.floor(rules.alpha / rarity) if rules.noise_floor else 0.0 for rarity in (1, CRITICAL_RARITY)
     ]
     if rules.thresholds == "auto":
-        return _learnt_limits(probe, floors[0], floors[1], rules.alpha)
+        return _learnt_limits(probe, reading, floors[0], floors[1], rules.alpha)
     fixed = rules.thresholds
     scale = reading.scale if fixed.measure == "distance" else 1.0
     written = fixed.warning, fixed.critical
@@ -99,13 +102,21 @@ def _limits(probe: Probe[Any], reading: Reading, rules: Rules) -> tuple[Limits, 
     return Limits(raised[0], raised[1], fixed.measure), reason
 
 
-def _learnt_limits(probe: Probe[Any], floor: float, critical_floor: float, alpha: float) -> tuple[Limits, str]:
+def _learnt_limits(
+    probe: Probe[Any], reading: Reading, floor: float, critical_floor: float, alpha: float
+) -> tuple[Limits, str]:
     bounds, variation = probe.bounds, probe.variation
-    learnt = variation.bound(alpha)
-    regular = math.hypot(floor, variation.usual)
-    cap = min(max(bounds.learnt_cap, math.hypot(floor, 1.5 * variation.usual)), (regular + bounds.ceiling) / 2)
-    warning = max(bounds.warning, floor, min(math.hypot(floor, learnt), cap))
-    critical = min(math.hypot(critical_floor, 2 * min(learnt, cap)), (warning + bounds.ceiling) / 2)
+    learnt, usual = (
+        max(variation.bound(alpha), probe.least_learnt) * reading.exposure,
+        variation.usual * reading.exposure,
+    )
+    cap = min(
+        max(bounds.learnt_cap * reading.exposure, math.hypot(floor, 1.5 * usual)),
+        (math.hypot(floor, usual) + bounds.ceiling) / 2,
+    )
+    discount, allowance = min(reading.expected, 0), max(reading.expected, 0)
+    warning = max(bounds.warning, floor, min(math.hypot(floor, learnt), cap) + discount)
+    critical = min(math.hypot(critical_floor, 2 * min(learnt, cap)) + discount, (warning + bounds.ceiling) / 2)
     if warning == bounds.warning:
         reason = "Thresholds are the defaults: the smallest change worth an alarm."
     elif floor >= bounds.ceiling:
@@ -117,4 +128,6 @@ def _learnt_limits(probe: Probe[Any], floor: float, critical_floor: float, alpha
         reason = f"Thresholds are learnt from how the reference's {variation.windows} windows differ{capped}."
     if 0 < variation.windows < MIN_WINDOWS:
         reason += f" The reference has {variation.windows} windows, and learning needs {MIN_WINDOWS}."
-    return Limits(warning, max(bounds.critical, critical, warning)), reason
+    if allowance > warning / 10:
+        reason += " They allow for the change in the columns themselves."
+    return Limits(allowance + warning, allowance + max(bounds.critical, critical, warning)), reason

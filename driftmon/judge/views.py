@@ -1,201 +1,187 @@
 """The `witness` joint method: each view of the rows is a probe, with its own noise and its own learnt threshold."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
-from typing import Self
+from functools import cache, partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from driftmon.columns import Column, Floats, Ints, Rows
-from driftmon.distances.witness import ANCHORS, Lens
-from driftmon.judge.encoding import Encoder, fit_encoder, row_hashes
+from driftmon.columns import Floats
 from driftmon.judge.learning import Variation, excess, rest_of, signed_variation
-from driftmon.judge.noise import SEED, Simulated
+from driftmon.judge.lenses import Seen
+from driftmon.judge.noise import SEED, LargestNormal, Simulated, SkewedMean
 from driftmon.judge.numbers import DRAWS, number_noise, number_variation
 from driftmon.judge.observed import Observed, harmonic
 from driftmon.judge.verdict import DRIFT, Bounds, Probe, Reading
 from driftmon.summary.values import Values
 
+BUDGET = {"residual": 0.45, "shift": 0.2, "spread": 0.2, "neighbour": 0.1, "pair": 0.05}
 # A tail view is zero for most rows, so it scores far lower than a view of the bulk for the same change.
 TAIL = Bounds(0.02, 0.1)
 TAIL_SHARE = 0.025
 # Differences inside these reaches are the size of rounding, and are not looked at.
 RESIDUAL_REACH, TAIL_REACH, NEIGHBOUR_REACH = 0.5, 1.0, 0.2
-BUDGET = {"residual": 0.5, "shift": 0.2, "spread": 0.2, "neighbour": 0.1}
+# Where windows really differ, relations wander too, and further in a year than a short reference shows. A relation
+# must then be as broken as a bad join in up to this share of the rows would leave it.
+WANDERING_SHARE = 0.2
+MOST_LEARNT_SHARE = 0.25  # and a bad join in a third of them alarms, however the reference varies
+LONGEST_REACH = 3.0  # so that one far row is not worth many
 SIMULATED_AXES = 32
-TOP_BIT = np.uint64(1 << 63)
 
 
 @dataclass(frozen=True)
-class Seen:
-    """Some rows, through the lenses."""
+class Reach:
+    """How far a view's values lie beyond a starting point: upwards (1), downwards (-1) or either way (0)."""
 
-    whitened: Floats
-    views: Floats  # a column each: the spread, the neighbour, then every residual
-    points: Floats
-    rows: float = 0.0  # the independent rows that they are worth
-
-    def take(self, members: Rows, rows: float) -> Self:
-        return type(self)(self.whitened[members], self.views[members], self.points[members], rows)
-
-    def observe(self, view: int, fold: Callable[[Floats], Floats] | None = None) -> Observed[Values] | None:
-        values = Values.of(self.views[:, view] if fold is None else fold(self.views[:, view]))
-        return Observed(values, self.rows * values.mass / len(self.views)) if values.mass > 1 else None
-
-    @cached_property
-    def mean(self) -> Floats:
-        return np.asarray(self.whitened.mean(axis=0, dtype=np.float64))
-
-    @cached_property
-    def variance(self) -> float:
-        """Summed over the dimensions."""
-        squares = np.square(self.views[:, 0], dtype=np.float64).mean() - self.mean @ self.mean
-        return float(squares * len(self.views) / max(1, len(self.views) - 1))
-
-
-@dataclass(frozen=True)
-class Witness:
-    """Two lenses. A row's content decides its fold, and each fold is seen through the lens fitted on the other.
-
-    So every reference row is scored, none by a lens that was fitted on it or on a copy of it, and equal rows on the two
-    sides get equal views.
-    """
-
-    encoder: Encoder
-    lenses: Sequence[Lens]
+    start: float
+    side: int
+    bounds: Bounds
 
     @classmethod
-    def fit(
-        cls, columns: Mapping[str, Column], units: Ints | None, spread: Callable[..., Sequence[Lens]]
-    ) -> Self | None:
-        """None when no column has enough values. `spread` maps a function over the folds, on threads."""
-        keys = _keys(columns, units)
-        order = np.argsort(keys, kind="stable")
-        _, first, repeats = np.unique(keys[order], return_index=True, return_counts=True)
-        # A row that is much repeated is part of the law, and not an accident of the sample: both lenses may know it.
-        common = np.repeat(repeats >= max(30, len(keys) / 100), repeats)
-        second_fold = keys[order] >= TOP_BIT
-        chosen = [
-            mask if mask.sum() > 1 else np.ones_like(mask) for mask in (second_fold | common, ~second_fold | common)
-        ]
-        encoder = fit_encoder(columns, [order[mask] for mask in chosen])
-        if not encoder.parts:
-            return None
-        points = encoder.encode(columns)
-        blocks = [block for block, part in zip(encoder.blocks, encoder.parts, strict=True) if part.predictable]
+    def tail(cls, reference: Floats, side: int) -> Self:
+        """A few rows that are far off count, and the bulk adds no noise."""
+        return cls(max(TAIL_REACH, float(Values.of(side * reference).quantiles(1 - TAIL_SHARE))), side, TAIL)
 
-        def lens(fold: int) -> Lens:
-            used, anchors = encoder.used(fold), order[first[chosen[fold][first]][:ANCHORS]]
-            return Lens.fit(points[order[chosen[fold]]] * used, points[anchors] * used, blocks, encoder.deviations)
-
-        return cls(encoder, spread(lens, (0, 1)))
-
-    @property
-    def owners(self) -> list[str]:
-        """The column of each residual."""
-        return [part.name for part in self.encoder.parts if part.predictable]
-
-    def look(self, columns: Mapping[str, Column], units: Ints | None) -> tuple[Ints, Seen]:
-        """The rows in an order set by their content, so that their order in the files changes no digit."""
-        keys = _keys(columns, units)
-        order = np.argsort(keys, kind="stable")
-        points = self.encoder.encode(columns)[order]
-        folds = np.split(points, [np.count_nonzero(keys < TOP_BIT)])
-        sights = [lens.look(folds[fold] * self.encoder.used(fold)) for fold, lens in enumerate(self.lenses)]
-        whitened = np.concatenate([sight.whitened for sight in sights])
-        views = np.empty((len(keys), 2 + len(self.owners)), np.float32, order="F")
-        views[:, 0] = np.sqrt(np.einsum("ij,ij->i", whitened, whitened))
-        views[:, 1] = np.concatenate([sight.neighbour for sight in sights])
-        views[:, 2:] = np.concatenate([sight.residuals for sight in sights])
-        return order, Seen(whitened, views, points)
-
-    def probes(self, reference: Seen, windows: Sequence[Seen]) -> list[Probe[Seen]]:
-        """Each is named `family`, or `family:index:side` for a residual."""
-        families: dict[str, list[Probe[Seen] | None]] = {
-            "shift": [_shift(reference, windows)],
-            "spread": [_bulk("spread", 0, 0.0, reference, windows)],
-            "neighbour": [
-                _outward("neighbour:all", 1, partial(np.maximum, NEIGHBOUR_REACH), DRIFT, reference, windows),
-                _tail("neighbour:high", 1, 1, reference, windows),
-            ],
-            "residual": [],
-        }
-        for index in range(len(self.owners)):
-            families["residual"] += [
-                _bulk(f"residual:{index}:size", index + 2, RESIDUAL_REACH, reference, windows),
-                _tail(f"residual:{index}:high", index + 2, 1, reference, windows),
-                _tail(f"residual:{index}:low", index + 2, -1, reference, windows),
-            ]
-        usable = {family: [probe for probe in probes if probe] for family, probes in families.items()}
-        return [replace(probe, share=BUDGET[name] / len(probes)) for name, probes in usable.items() for probe in probes]
-
-    def moved_most(self, reference: Seen, live: Seen) -> list[str]:
-        """Columns by the change in their own mean, which whitening would smear over their relatives."""
-        gaps = np.abs(np.nan_to_num(live.points).mean(axis=0) - np.nan_to_num(reference.points).mean(axis=0))
-        moves = [(-float(gaps[b].max()), p.name) for b, p in zip(self.encoder.blocks, self.encoder.parts, strict=True)]
-        return [name for _, name in sorted(moves)]
-
-    def partner(self, name: str) -> str | None:
-        """The column that tells most about this one, given all the others."""
-        owners = np.array([part.name for part in self.encoder.parts for _ in part.deviations])
-        links = self.lenses[0].links()[owners == name].max(axis=0, initial=0) * (owners != name)
-        return str(owners[links.argmax()]) if links.any() else None
+    def beyond(self, values: Floats) -> Floats:
+        return np.clip((self.side * values if self.side else np.abs(values)) - self.start, 0, LONGEST_REACH)
 
 
-def _keys(columns: Mapping[str, Column], units: Ints | None) -> Ints:
-    """Sort keys whose top bit is the fold. A unit's rows stay in one fold."""
-    hashes = row_hashes(columns)
-    return hashes if units is None else np.asarray((units & TOP_BIT) | (hashes >> np.uint64(1)))
+class _Reached(NamedTuple):
+    rows: float
+    moments: Floats  # the means of the reaches, their squares and their cubes
+    exposure: float
 
 
-def _bulk(name: str, view: int, reach: float, reference: Seen, windows: Sequence[Seen]) -> Probe[Seen] | None:
-    """W1 of a view's size."""
+def view_probes(reference: Seen, windows: Sequence[Seen]) -> list[Probe[Seen]]:
+    """Each probe's name starts with its family."""
+    shift = _shift(reference, windows)
+    # A month can look steady through one view by luck. No view is taken to be much steadier than the rows' mean is.
+    wander = shift.variation.usual
+    families = {
+        "shift": [shift],
+        "spread": [replace(_spread(reference, windows), least_learnt=1.5 * wander)],
+        "neighbour": list(_neighbours(reference, windows, wander)),
+        "pair": list(_pairs(reference, windows, wander)),
+        "residual": list(_residuals(reference, windows, min(WANDERING_SHARE, wander / 2))),
+    }
+    return [replace(probe, share=BUDGET[name] / len(probes)) for name, probes in families.items() for probe in probes]
 
-    def observe(seen: Seen) -> Observed[Values] | None:
-        return seen.observe(view, lambda values: np.maximum(np.abs(values), reach))
 
-    if not (before := observe(reference)):
-        return None
+def _radii(seen: Seen) -> Observed[Values]:
+    return Observed(Values.of(seen.radius), seen.rows)
 
-    def read(live: Seen) -> Reading | None:
-        if not (after := observe(live)):
-            return None
+
+def _spread(reference: Seen, windows: Sequence[Seen]) -> Probe[Seen]:
+    """W1 of the distance from the centre."""
+    before = _radii(reference)
+
+    def read(live: Seen) -> Reading:
+        after = _radii(live)
         distance = before.present.distance(after.present)
         return Reading(distance, number_noise(before, after), distance)
 
-    return Probe(name, read, DRIFT, number_variation(before.present, [w for w in map(observe, windows) if w]))
+    return Probe("spread", read, DRIFT, number_variation(before.present, list(map(_radii, windows))))
 
 
-def _tail(name: str, view: int, sign: int, reference: Seen, windows: Sequence[Seen]) -> Probe[Seen] | None:
-    """How far a view reaches into one of its tails: a few rows that are far off count, and the bulk adds no noise."""
-    whole = reference.observe(view, lambda values: sign * values)
-    if not whole or (sign < 0 and whole.present.sorted[-1] <= 0 and np.ptp(whole.present.sorted) > 0):
-        return None  # a size has no lower tail
-    start = max(TAIL_REACH, float(whole.present.quantiles(1 - TAIL_SHARE)))
-    return _outward(name, view, lambda values: np.maximum(sign * values - start, 0), TAIL, reference, windows)
+def _neighbours(reference: Seen, windows: Sequence[Seen], wander: float) -> Iterator[Probe[Seen]]:
+    """Rows that lie off a curved manifold, or in a new cluster, are far from every reference row."""
+    for reach in (Reach(NEIGHBOUR_REACH, 0, DRIFT), Reach.tail(reference.neighbour, 1)):
+        probe = _rise(f"neighbour:{reach.side}", lambda seen: (seen.neighbour, None), reach, reference, windows)
+        yield replace(probe, least_learnt=wander * reach.bounds.warning / DRIFT.warning)
 
 
-def _outward(
-    name: str, view: int, fold: Callable[[Floats], Floats], bounds: Bounds, reference: Seen, windows: Sequence[Seen]
-) -> Probe[Seen] | None:
-    """The rise in a view's mean, which is at most its W1. Rows that come closer than usual are no alarm."""
-    if not (before := reference.observe(view, fold)):
-        return None
-    usual = float(before.present.sorted.mean())
+def _residuals(reference: Seen, windows: Sequence[Seen], broken_share: float) -> Iterator[Probe[Seen]]:
+    """A broken relation leaves a column far from what the others imply: in the bulk, or in one tail."""
+    for index, block in enumerate(reference.witness.encoder.blocks_of("number", "indicator")):
+        view = partial(Seen.residual, index=index)
+        if len(own := view(reference)[0]) < 2:
+            continue
+        sides = (1, -1) if block.stop - block.start == 1 else (1,)  # a length has no lower tail
+        for reach in (Reach(RESIDUAL_REACH, 0, DRIFT), *(Reach.tail(own, side) for side in sides)):
+            yield _rise(f"residual:{block.start}:{reach.side}", view, reach, reference, windows, broken_share)
+
+
+def _rise(
+    name: str,
+    view: Callable[[Seen], tuple[Floats, Floats | None]],
+    reach: Reach,
+    reference: Seen,
+    windows: Sequence[Seen],
+    broken_share: float = 0.0,
+) -> Probe[Seen]:
+    """The rise in a view's mean reach, which is at most its W1. Rows that come closer than usual are no alarm.
+
+    On a wild day every residual is large. So what is learnt is the mean as a share of its value had the column been
+    shuffled, which `view` gives too: that share rises only when the relation weakens.
+    """
+
+    def measure(seen: Seen) -> _Reached | None:
+        values, shuffled = view(seen)
+        if len(values) < 2:
+            return None
+        reaches = reach.beyond(values).astype(np.float64)
+        squares = reaches * reaches
+        moments = np.array([reaches.sum(), squares.sum(), squares @ reaches]) / len(values)
+        exposure = 1.0 if shuffled is None else least + float(reach.beyond(shuffled).sum()) / len(values)
+        return _Reached(seen.rows * len(values) / len(seen.points), moments, exposure)
+
+    least = reach.bounds.warning  # added to both parts of a share, so that none is a share of next to nothing
+    before = measure(reference)
+    assert before
+    usual = (least + before.moments[0]) / before.exposure
 
     def read(live: Seen) -> Reading | None:
-        if not (after := live.observe(view, fold)):
+        if not (after := measure(live)):
             return None
-        rise = max(0.0, float(after.present.sorted.mean()) - usual)
-        return Reading(rise, number_noise(before, after), rise)
+        pooled = (before.rows * before.moments + after.rows * after.moments) / (before.rows + after.rows)
+        noise = SkewedMean.of(pooled.tolist(), harmonic(before.rows, after.rows))
+        rise, expected = max(0.0, after.moments[0] - before.moments[0]), usual * (after.exposure - before.exposure)
+        return Reading(float(rise), noise, float(rise), expected=float(expected), exposure=after.exposure)
 
     variation = Variation()
-    if len(past := [seen for window in windows if (seen := window.observe(view, fold))]) >= 2:
-        means, rows = np.array([(seen.present.sorted.mean(), seen.rows) for seen in past]).T
-        rest, variances = rest_of(means, rows)
-        variation = signed_variation(means - rest, before.present.sorted.std() * np.sqrt(variances), 1)
-    return Probe(name, read, bounds, variation)
+    if len(past := [(own.rows, own.moments[0], own.exposure) for own in map(measure, windows) if own]) >= 2:
+        rows, means, exposures = np.array(past).T
+        deviations = np.sqrt(max(0, before.moments[1] - before.moments[0] ** 2) * rest_of(means, rows)[1])
+        shares = (least + means) / exposures
+        variation = signed_variation(shares - usual, deviations / np.maximum(exposures, before.exposure), 1)
+    related = reach.side and usual < 0.5 and view(reference)[1] is not None
+    bounds = replace(reach.bounds, learnt_cap=MOST_LEARNT_SHARE) if related else reach.bounds
+    return Probe(name, read, bounds, variation, float(broken_share * max(0.0, 1 - usual)))
+
+
+def _pairs(reference: Seen, windows: Sequence[Seen], wander: float) -> Iterator[Probe[Seen]]:
+    """A relation that appears leaves every residual as it was, but moves the product of two columns."""
+    axes = [block.start for block in reference.witness.encoder.blocks_of("number")]
+    if len(axes) < 2:
+        return
+
+    def bounded(seen: Seen) -> Floats:
+        values = seen.whitened[:, axes].clip(-1, 1)
+        return np.asarray(values - values.mean(axis=0))
+
+    def products(seen: Seen) -> Floats:
+        values = bounded(seen)
+        return np.triu(values.T @ values, 1) / np.float32(
+            (len(values) - 1) * np.sqrt(2)
+        )  # the root makes it 1-Lipschitz
+
+    before, squares = products(reference), np.square(bounded(reference))
+    deviation = max(0.25, float(np.sqrt(np.triu(squares.T @ squares, 1).max() / len(squares) / 2)))
+
+    def read(live: Seen) -> Reading:
+        gaps = np.abs(products(live) - before)
+        noise = LargestNormal(
+            deviation / np.sqrt(harmonic(reference.rows, live.rows)), len(axes) * (len(axes) - 1) // 2
+        )
+        pair = [axes[index] for index in np.unravel_index(gaps.argmax(), gaps.shape)]
+        return Reading(float(gaps.max()), noise, float(gaps.max()), details={"axes": pair})
+
+    variation = Variation()
+    if len(readings := [read(window) for window in windows]) >= 2:
+        beyond = excess(*np.array([(reading.score, reading.noise.floor(1 / 7)) for reading in readings]).T)
+        variation = Variation(beyond, beyond)
+    yield Probe("pair", read, DRIFT, variation, min(wander / 2, 0.2))
 
 
 def _shift(reference: Seen, windows: Sequence[Seen]) -> Probe[Seen]:
@@ -209,7 +195,7 @@ def _shift(reference: Seen, windows: Sequence[Seen]) -> Probe[Seen]:
     main, rest = variances[:SIMULATED_AXES], variances[SIMULATED_AXES:]
     normal = _normal_draws()
     chance = (normal[:, : len(main)] ** 2 - 1) @ main + normal[:, -1] * np.sqrt(2 * rest @ rest)
-    furthest = float(reference.views[:, 0].max())
+    furthest = float(reference.radius.max())
 
     def read(live: Seen) -> Reading:
         gap = live.mean - reference.mean

@@ -44,20 +44,22 @@ def with_distribution_account(check: Check, judge: FeatureJudge, scene: Scene, l
     if check.segment and not check.alarming:
         return check
     if isinstance(before, Values):
-        account = explain_numbers(before, after, units=judge.spec.units, plot=True)
+        account = explain_numbers(before, after, units=judge.spec.units, plot=scene.plots)
     else:
-        account = explain_labels(before, after, plot=True)
+        account = explain_labels(before, after, plot=scene.plots)
     if check.alarming and check.segment is None and judge.budget.segments:
         account = _with_mix(account, check, mix_adjusted_score(judge, scene, live))
     return _with_account(check, account)
 
 
-def with_joint_account(finding: Finding) -> Check:
-    check = finding.check
-    if finding.reference is None or finding.live is None or (check.segment and not check.alarming):
+def with_joint_account(finding: Finding, scene: Scene) -> Check:
+    check, plot = finding.check, scene.plots and not finding.check.segment
+    if finding.reference is None or finding.live is None or not (check.alarming or plot):
         return check
-    view, drivers = check.details["view"], check.drivers or ()
-    account = explain_joint(view, drivers, finding.partner, finding.reference, finding.live, plot=True)
+    view = "residual" if check.details["view"] == "pair" else check.details["view"]
+    account = explain_joint(
+        view, check.drivers or (), finding.partner, finding.reference, finding.live, plot=scene.plots
+    )
     # A joint sentence asserts a change, so a quiet check keeps only the picture.
     return _with_account(check, account) if check.alarming else replace(check, plot=account.plot)
 

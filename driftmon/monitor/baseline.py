@@ -43,7 +43,8 @@ class Baseline:
     def judge(self, scenes: Sequence[Scene], faults: Mapping[str, str]) -> list[list[Check]]:
         """Each window's checks. The windows share one profile, and one set of columns that are gone or retyped."""
         names = list(self.selection.specs)
-        by_column = self.workers.map(lambda name: self._judge_column(name, scenes, faults.get(name)), names)
+        workers = self.workers.for_rows(self.rows(scenes[0].slot) + scenes[0].rows())
+        by_column = workers.map(lambda name: self._judge_column(name, scenes, faults.get(name)), names)
         samples = {name: sample for name, (_, sample) in zip(names, by_column, strict=True) if sample is not None}
         tags = scenes[0].profile.sample
         sampled = split(tags.windows)
@@ -116,9 +117,10 @@ class Baseline:
             )
         live = {member: columns[member] for member in members}
         findings = self._joints[key].findings(blank, scene, live, scene.profile.sample.take(rows))
+        checks = [with_joint_account(finding, scene) for finding in findings]
         left_out = sorted(set(group.features) - set(members))
         note = f" Left out, for lack of values: {', '.join(left_out[:10])}." if left_out else ""
-        return [replace(check, reason=check.reason + note) for check in map(with_joint_account, findings)]
+        return [replace(check, reason=check.reason + note) for check in checks]
 
     def _judge_volume(self, scene: Scene) -> list[Check]:
         if not self.budget.checks["volume"]:

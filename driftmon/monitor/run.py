@@ -24,7 +24,6 @@ from driftmon.windows import Window
 
 BATCH_WINDOWS = 64  # read together, when they share a reference
 THREAD_ROW_BYTES = 40
-THREADED_ROWS = 100_000  # on less, the work is mostly Python's, and threads only wait for each other
 
 
 def compare(reference: Any, live: Any, *, progress: Progress | None = None, **settings: Any) -> Result:
@@ -55,10 +54,10 @@ def score_window(monitor: Monitor, window: Window | None, progress: Progress | N
 
 
 def backtest(monitor: Monitor, windows: Sequence[Window], progress: Progress | None = None) -> Iterator[Result]:
-    """Each window's result, in order. A fixed reference is read and calibrated once."""
+    """Each window's result, in order, without plots. A fixed reference is read and calibrated once."""
     done = 0
     for entry, own in groupby(windows, lambda window: spans.reference_at(monitor, window.start)):
-        run = Run(monitor, entry, list(own))
+        run = Run(monitor, entry, list(own), plots=False)
         for batch in run.batches():
             yield from run.results(batch)
             done += len(batch)
@@ -73,7 +72,7 @@ def live_source(monitor: Monitor, window: Window | None) -> Source:
 def make_reader(settings: Settings, selection: Selection, rows: int, progress: Progress | None) -> Reader:
     reader = Reader(settings, selection, Workers(1, progress))
     affordable = settings.memory_budget_mb * 2**20 // (THREAD_ROW_BYTES * max(1, min(rows, reader.chunk_rows)))
-    threads = settings.threads or (min(usable_cpus(), max(1, affordable)) if rows >= THREADED_ROWS else 1)
+    threads = settings.threads or min(usable_cpus(), max(1, affordable))
     return replace(reader, workers=Workers(threads, progress))
 
 
@@ -91,18 +90,25 @@ class Setup:
         return [name for name in self.reader.selection.specs if name not in self.faults]
 
 
+@dataclass
 class Run:
     """Some windows of one monitor, under one entry of its `reference`."""
 
-    def __init__(self, monitor: Monitor, entry: Reference, windows: Sequence[Window], progress: Progress | None = None):
-        self.monitor, self.entry, self.windows, self.progress = monitor, entry, windows, progress
-        self.references = References(monitor, entry, windows)
+    monitor: Monitor
+    entry: Reference
+    windows: Sequence[Window]
+    progress: Progress | None = None
+    plots: bool = True
 
     @classmethod
     def of(cls, monitor: Monitor, window: Window | None, progress: Progress | None = None) -> "Run":
         return cls(
             monitor, spans.reference_at(monitor, window.start if window else None), [window] if window else [], progress
         )
+
+    @cached_property
+    def references(self) -> References:
+        return References(self.monitor, self.entry, self.windows)
 
     @cached_property
     def live(self) -> Source:
@@ -158,7 +164,9 @@ class Run:
                 chunks = self.live.chunks([window for window in windows if window] or None, setup.reader.chunk_rows)
                 profile = setup.reader.profile(chunks, setup.layout, setup.readable)
             scenes = [
-                Scene(profile, index, spans.season(self.monitor, window)) if window else Scene(profile, pool())
+                Scene(profile, index, spans.season(self.monitor, window), self.plots)
+                if window
+                else Scene(profile, pool())
                 for index, window in enumerate(windows)
             ]
             results = results_of(setup.baselines, setup.reader.selection, scenes, setup.faults)

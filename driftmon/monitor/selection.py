@@ -69,7 +69,9 @@ def schema_faults(selection: Selection, reference: Mapping[str, Field], live: Ma
 def _schema_fault(spec: Spec, reference: Field, live: Field | None) -> str | None:
     if live is None:
         return "the column is gone"
-    natural = spec.options.type is None and not (spec.options.order or spec.options.costs or reference.untyped)
+    # The kind is the column's own, unless the config set it or a folder's name is all that is known of it.
+    free = spec.options.type or spec.options.order or spec.options.costs or reference.untyped
+    natural = not (free or reference.partition_only or live.partition_only)
     if live.untyped or spec.kind in (live.kinds[:1] if natural else live.kinds):
         return None
     return f"the column was {reference.type} and is now {live.type}"

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -17,6 +17,7 @@ Item = TypeVar("Item")
 Made = TypeVar("Made")
 Progress = Callable[[int, int], None]
 
+THREADED_ROWS = 100_000
 CGROUP = Path("/sys/fs/cgroup")
 
 
@@ -24,6 +25,10 @@ CGROUP = Path("/sys/fs/cgroup")
 class Workers:
     threads: int
     progress: Progress | None = None
+
+    def for_rows(self, rows: int) -> "Workers":
+        """On few rows the work is mostly Python's, and threads would only wait for each other."""
+        return self if rows >= THREADED_ROWS else replace(self, threads=1)
 
     def map(self, work: Callable[[Item], Made], items: Sequence[Item]) -> list[Made]:
         if self.threads == 1:

@@ -1,0 +1,1 @@
+"""Measurements behind the docs' figures. Run each from the repository's root: `python -m benchmarks.NAME`."""
