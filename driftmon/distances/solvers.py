@@ -3,7 +3,6 @@
 Weights are positive float64. Each function returns W_p itself, with the root taken.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,15 +59,12 @@ def cloud_distance(
     refuse_too_many(len(u), len(v), device)
     (u, a), (v, b) = _distinct(u, u_weights), _distinct(v, v_weights)
     if method == "sinkhorn":
-        return sinkhorn_divergence(
-            u, v, a, b, lambda x, y: point_costs(x, y, metric, device), p, regularisation, device
-        )
-    distances = point_costs(u, v, metric)
-    return (
-        unbalanced_moves(a, b, distances, p, reach)[1]
-        if method == "unbalanced"
-        else exact_moves(a, b, distances, p).length(p)
-    )
+        longer = max(len(u), len(v))
+        refuse_too_many(longer, longer, device)  # it also weighs each side against itself
+        return _sinkhorn_divergence(u, v, a, b, metric, p, regularisation, device)
+    if method == "unbalanced":
+        return unbalanced_moves(a, b, point_costs(u, v, metric), p, reach)[1]
+    return exact_moves(a, b, point_costs(u, v, metric), p).length(p)
 
 
 def refuse_too_many(n: int, m: int, device: str | None = None) -> None:
@@ -129,27 +125,18 @@ def unbalanced_moves(a: Floats, b: Floats, distances: Floats, p: float, reach: f
     return Moves(every.source[real], every.target[real], every.mass[real], every.distance[real]), every.length(p)
 
 
-def sinkhorn_divergence(
-    u: Any,
-    v: Any,
-    a: Floats,
-    b: Floats,
-    between: Callable[[Any, Any], Any],
-    p: float,
-    regularisation: float | None,
-    device: str | None,
+def _sinkhorn_divergence(
+    u: Floats, v: Floats, a: Floats, b: Floats, metric: str, p: float, regularisation: float | None, device: str | None
 ) -> float:
-    """(OT_ε(a, b) - OT_ε(a, a) / 2 - OT_ε(b, b) / 2)^(1/p), which is 0 for a cloud against itself (Feydy et al.)."""
-    distances = between(u, v)
+    """(OT_ε(a, b) - OT_ε(a, a) / 2 - OT_ε(b, b) / 2)^(1/p), which is 0 for a cloud against itself."""
+    distances = point_costs(u, v, metric, device)
     unit, epsilon = _entropic_scales(a, b, distances, p, regularisation)
     source, target = (a, b) if device is None else (tensor(a, device), tensor(b, device))
     divergence = entropic_cost(source, target, (distances / unit) ** p, epsilon)
-    del distances
-    own = [
-        entropic_cost(mass, mass, (between(side, side) / unit) ** p, epsilon)
-        for side, mass in ((u, source), (v, target))
-    ]
-    return float(unit * max(0.0, divergence - sum(own) / 2) ** (1 / p))
+    del distances  # one matrix at a time
+    for side, mass in ((u, source), (v, target)):
+        divergence -= entropic_cost(mass, mass, (point_costs(side, side, metric, device) / unit) ** p, epsilon) / 2
+    return float(unit * max(0.0, divergence) ** (1 / p))
 
 
 def sinkhorn_moves(

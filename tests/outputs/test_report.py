@@ -132,7 +132,7 @@ def test_names_in_pictures_are_text_and_rare_labels_are_nowhere(days):
 
 
 def test_the_heat_map_has_each_features_worst_status_in_each_window():
-    scores = [(0.3, 0), (0.15, 0), (None, None), (0, 0.3)]
+    scores = [(0.3, 0), (0.15, 0), (None, 0), (0, 0.3)]
     windows = [
         result(check("a", a), check("a", gaps, "missing"), check("b", 0), day=d) for d, (a, gaps) in enumerate(scores)
     ]

@@ -233,6 +233,11 @@ def test_too_many_points_are_refused_with_the_alternative(function, method):
         function(np.zeros((200_000, 2)), np.ones((200_000, 2)), method=method)
 
 
+def test_sinkhorn_refuses_one_long_side_which_it_would_weigh_against_itself():
+    with pytest.raises(DataError, match="`sliced`"):
+        wasserstein(np.arange(100_000), [1, 2], method="sinkhorn")
+
+
 @pytest.mark.parametrize(("method", "cap"), [("exact", "solvers.MOST_PIVOTS"), ("sinkhorn", "sinkhorn.MOST_ROUNDS")])
 def test_a_solver_that_stops_early_gives_no_number(monkeypatch, method, cap):
     monkeypatch.setattr(f"driftmon.distances.{cap}", 2)

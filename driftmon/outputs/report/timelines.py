@@ -9,9 +9,11 @@ from matplotlib.colors import LinearSegmentedColormap, to_rgba
 from driftmon.columns import Floats
 from driftmon.outputs.findings import key_of, name_of, window_name
 from driftmon.outputs.report.charts import COLOURS, Easel, Picture, cells, scale, shortened, unit_of
-from driftmon.result import STATUS_CODES, Check, Result
+from driftmon.result import Check, Result
 
 MOST_ROWS, MOST_COLUMNS = 50, 730
+# A cell's heat. From 0 to 1 is ok, on the way to the first threshold; what was not measured outranks that.
+ABSENT, LEVELS = -1.0, {"no_data": 1.5, "warning": 2.0, "critical": 3.0}
 CALM = LinearSegmentedColormap.from_list("calm", ["#f4f8ff", "#8fb4f5"])
 
 
@@ -56,17 +58,18 @@ def heat_map(easel: Easel, windows: Sequence[Result]) -> Picture | None:
         for check in window.checks:
             name = f"{check.feature} (joint)" if check.kind == "joint" else name_of(check, segment=False)
             if name not in heat:
-                heat[name] = np.full(len(windows), -1.0)
-            # -1 is no data, 0 to 1 the way to the first threshold, 2 a warning and 3 critical.
-            level = min(check.pressure, 1) if check.status == "ok" else STATUS_CODES[check.status] + check.alarming
-            heat[name][at] = max(heat[name][at], level)
+                heat[name] = np.full(len(windows), ABSENT)
+            if check.segment is None or check.status != "no_data":  # a small segment says nothing of the rest
+                heat[name][at] = max(heat[name][at], LEVELS.get(check.status, min(check.pressure, 1)))
     if not heat:
         return None
-    names = sorted(heat, key=lambda name: (-int(np.sum(heat[name] >= 2)), -heat[name].mean(), name))[:MOST_ROWS]
+    names = sorted(heat, key=lambda name: (-int(np.sum(heat[name] >= LEVELS["warning"])), -heat[name].mean(), name))[
+        :MOST_ROWS
+    ]
     together = -(-len(windows) // MOST_COLUMNS)
     grid = np.maximum.reduceat([heat[name] for name in names], np.arange(0, len(windows), together), axis=1)
     colours = CALM(grid)
-    for level, status in ((-1, "no_data"), (2, "warning"), (3, "critical")):
+    for status, level in (("no_data", ABSENT), *LEVELS.items()):
         colours[grid == level] = to_rgba(COLOURS[status])
     labels = shortened(names, 30)
     margin, height = min(0.3, 0.02 + 0.0075 * max(map(len, labels))), 0.24 * len(names) + 0.35
