@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 DAG_FILE = """
+from pathlib import Path
 from airflow.sdk import DAG
 from driftmon.airflow.operators import DriftCheckOperator
 
@@ -19,7 +20,7 @@ with DAG("benchmark") as dag:
 if __name__ == "__main__":
     task = dag.test().get_task_instance("check")
     assert task.state == "success", task.state
-    print(task.duration)
+    Path(__file__).with_suffix(".seconds").write_text(str(task.duration))
 """
 
 
@@ -31,7 +32,8 @@ def main(config, end):
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")}
         env = inherited | {"AIRFLOW_HOME": home, "AIRFLOW__CORE__LOAD_EXAMPLES": "false"}
         subprocess.run([sys.executable, "-m", "airflow", "db", "migrate"], env=env, check=True, capture_output=True)
-        subprocess.run([sys.executable, file], env=env, check=True)
+        subprocess.run([sys.executable, file], env=env, check=True, stdout=sys.stderr)
+        print(file.with_suffix(".seconds").read_text())
 
 
 if __name__ == "__main__":

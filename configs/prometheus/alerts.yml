@@ -8,10 +8,10 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: &drifted >-
-            {{ $labels.monitor }}: {{ $labels.feature }} has drifted
+            {{ $labels.monitor }}: {{ if eq $labels.kind "joint" }}the column group {{ end }}{{ $labels.feature }} has drifted
             {{- if $labels.segment }} in {{ $labels.segment }}{{ end }}
             {{- range $rank, $driver := printf "sort(min by (driver) (driftmon_driver_rank{monitor=%q, kind=%q, feature=%q, segment=%q}))" $labels.monitor $labels.kind $labels.feature $labels.segment | query }}
-            {{- if $rank }},{{ else }}, jointly, led by{{ end }} {{ $driver.Labels.driver }}{{ end }}
+            {{- if $rank }},{{ else }}, led by{{ end }} {{ $driver.Labels.driver }}{{ end }}
           dashboard_url: &dashboard >-
             {{ range printf "topk(1, driftmon_info{monitor=%q})" $labels.monitor | query }}{{ .Labels.dashboard_url }}{{ end }}
           report_url: &report >-

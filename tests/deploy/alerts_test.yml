@@ -30,7 +30,7 @@ tests:
               runbook_url: docs/runbook.md#driftmondriftcritical
           - exp_labels: {severity: critical, monitor: shop, kind: joint, feature: all, segment: shop=north}
             exp_annotations:
-              summary: "shop: all has drifted in shop=north, jointly, led by weight, price"
+              summary: "shop: the column group all has drifted in shop=north, led by weight, price"
               <<: *links
               runbook_url: docs/runbook.md#driftmondriftcritical
       - eval_time: 5m
