@@ -53,7 +53,11 @@ def refuse_secret(uri: str) -> str:
 def absolute(uri: str, folder: str = ".") -> str:
     """A URI as it is; a path made absolute, without following links, from `folder`."""
     path = _local(uri)
-    return uri if path is None else os.path.normpath(Path(folder).absolute() / path.expanduser())
+    if path is None:
+        return uri
+    with suppress(RuntimeError):  # no such user: the name is meant as it stands
+        path = path.expanduser()
+    return os.path.normpath(Path(folder).absolute() / path)
 
 
 def join(uri: str, *parts: str) -> str:

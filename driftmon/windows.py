@@ -96,8 +96,10 @@ def from_micros(count: int, zone: str) -> datetime:
 
 def parse_moment(given: str | date | datetime, zone: str) -> datetime:
     """An ISO date or time as an instant. One without an offset is in `zone`."""
+    text = given.isoformat() if isinstance(given, date) else str(given).strip()
+    text = re.sub(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)", lambda day: "{}-{:0>2}-{:0>2}".format(*day.groups()), text)
     try:
-        moment = datetime.fromisoformat(given.isoformat() if isinstance(given, date) else str(given).strip())
+        moment = datetime.fromisoformat(text)
     except ValueError:
         raise ConfigError(
             f"{given!r} is no date or time. Write the year first, as in 2013-02-08 or 2013-02-08T06:00."

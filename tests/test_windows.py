@@ -45,6 +45,7 @@ def test_moments_without_an_offset_are_in_the_zone():
     assert parse_moment("2013-02-08", NEW_YORK) == datetime(2013, 2, 8, 5, tzinfo=UTC)
     assert parse_moment(date(2013, 7, 8), NEW_YORK) == datetime(2013, 7, 8, 4, tzinfo=UTC)
     assert parse_moment("2013-02-08T06:00Z", NEW_YORK).isoformat() == "2013-02-08T01:00:00-05:00"
+    assert parse_moment("2013/2/8 06:00", "UTC") == datetime(2013, 2, 8, 6, tzinfo=UTC)
     assert micros(parse_moment("1970-01-02", "UTC")) == 86_400 * 10**6
 
 

@@ -73,7 +73,7 @@ def _parse(content: bytes, file: str) -> tuple[dict[str, Any], list[Problem]]:
         root = YAML(typ="safe", pure=True).compose(content)
     except RecursionError:
         raise refusal([Problem(_TOO_DEEP, file=file)]) from None
-    except (YAMLError, AssertionError, ValueError) as error:
+    except (YAMLError, AssertionError, ValueError, OverflowError, KeyError) as error:
         raise refusal([_syntax_problem(error, file)]) from None
     builder = _Builder(file)
     document = root and builder.build(root, 0)
@@ -89,7 +89,7 @@ def _syntax_problem(error: Exception, file: str) -> Problem:
         return Problem("This is not YAML in UTF-8. Save it as UTF-8 text, without control characters.", file=file)
     context, problem, began = (getattr(error, name, None) for name in ("context", "problem", "context_mark"))
     context = context and f"{context} at line {began.line + 1}" if began and began.line != mark.line else context
-    remedy = "Indent with spaces, close brackets and quotes, and quote text that starts with @ * % or holds ': '."
+    remedy = "Use plain spaces, not tabs or no-break ones, and quote text that starts with @ * % or holds ': '."
     return Problem(f"Bad YAML: {', '.join(filter(None, [context, problem]))}. {remedy}", file=file, line=mark.line + 1)
 
 

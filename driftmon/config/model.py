@@ -13,7 +13,6 @@ from driftmon.config.values import (
     Lookback,
     Moment,
     Name,
-    Names,
     Section,
     Textfile,
     TimeFormat,
@@ -64,8 +63,26 @@ class Event(Section):
     end: Moment = Field(description="The time just after it.")
 
 
+class NamedAsset(Section):
+    name: Name = Field(description="The asset's name, as its producer spells it.")
+    uri: Name = Field(description="The asset's URI, as its producer spells it.")
+
+
+def _asset(given: Any) -> str | NamedAsset:
+    if isinstance(given, Mapping | NamedAsset):
+        return NamedAsset.model_validate(given)
+    if not isinstance(given, str) or not given:
+        raise ValueError("Expected an asset's name or URI, or `{name: ..., uri: ...}`.")
+    return str(given)
+
+
+_Asset = Annotated[str | NamedAsset, PlainValidator(_asset, json_schema_input_type=str | NamedAsset), SerializeAsAny()]
+
+
 class AssetSchedule(Section):
-    assets: Names = Field(min_length=1, description="Run when one of these Airflow assets updates.")
+    assets: Annotated[list[_Asset], BeforeValidator(listed, json_schema_input_type=_Asset | list[_Asset])] = Field(
+        min_length=1, description="Run when one of these Airflow assets updates."
+    )
     partitioned: bool = Field(False, description="The assets' events carry a partition key, which names the window.")
 
 

@@ -49,7 +49,7 @@ def _lacks(node: Any, key: Key) -> bool:
         if isinstance(node, list) and isinstance(part, str):
             node = next((item for item in node if isinstance(item, Mapping) and part in item), None)
         if isinstance(node, list) and isinstance(part, int):
-            node = node[part]
+            node = node[part] if part < len(node) else None
         elif part != 0:
             node = node.get(part) if isinstance(node, Mapping) else None
     return node is None

@@ -134,9 +134,9 @@ def _textfile(path: str) -> str:
 
 
 def _url(url: str) -> str:
-    parts = urlsplit(url)
-    if "@" in url.partition("//")[2].partition("/")[0] or (not parts.netloc and "@" in url):
+    if "@" in url.partition("?")[0]:
         raise ValueError("The address holds a login. Supply it through the environment or an Airflow connection.")
+    parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or re.search(r"\s", url):
         raise ValueError("Expected an address that starts with http:// or https://, such as http://localhost:9091.")
     return url

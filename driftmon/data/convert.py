@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
 from driftmon.columns import Floats, Ints, Labels, Numbers, Vectors
-from driftmon.data.schema import KINDS, family, plain_type
+from driftmon.data.schema import KINDS, decoded, family, plain_type
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _EXACT = 2**53
@@ -51,17 +51,6 @@ def raw(array: Any) -> NDArray[Any]:
     code = "f" if pa.types.is_floating(array.type) else "u" if pa.types.is_unsigned_integer(array.type) else "i"
     size = array.type.byte_width
     return np.frombuffer(array.buffers()[1] or b"", f"{code}{size}", len(array), array.offset * size)
-
-
-def decoded(array: Any) -> Any:
-    """The array as its plain type."""
-    if isinstance(array, pa.ExtensionArray):
-        return decoded(array.storage)
-    if pa.types.is_run_end_encoded(array.type):
-        import pyarrow.compute as pc
-
-        return decoded(pc.run_end_decode(array))
-    return decoded(array.dictionary_decode()) if pa.types.is_dictionary(array.type) else array
 
 
 def ticks_per_second(arrow_type: Any) -> float:
@@ -160,7 +149,7 @@ def _spellings(dictionary: Any) -> list[str | None]:
     if kind == "flag":
         return [str(value).lower() for value in dictionary.to_pylist()]
     if kind == "moment":
-        return [spell_micros(round(second * 1e6)) for second in _values(dictionary).tolist()]
+        return [spell_micros(round(second * 1e6)) for second in _values(dictionary).clip(-9e12, 9e12).tolist()]
     if pa.types.is_integer(arrow_type):
         return list(map(str, raw(dictionary).tolist()))
     values: Iterable[Decimal | float] = (

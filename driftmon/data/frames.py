@@ -50,5 +50,7 @@ def _from_pandas(frame: Any) -> Frame:
 def _array(column: Any) -> Any:
     if hasattr(column, "sparse"):
         column = column.sparse.to_dense()
+    if hasattr(column, "cat") and column.cat.categories.inferred_type == "interval":  # the bins of pandas.cut
+        column = column.cat.rename_categories(str)
     plain_floats = isinstance(column.dtype, np.dtype) and column.dtype.kind == "f"
     return pa.array(column, from_pandas=not plain_floats)  # NaN is missing anyway: no need to find it twice

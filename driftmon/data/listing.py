@@ -66,7 +66,7 @@ class Listing:
     store: Store
     root: str
     files: list[Entry]
-    passed_over: bool  # whether there may be data that was not wanted
+    passed_over: bool  # whether there are partitions or other files, so that no file at all is only an empty window
 
 
 def _key_of(name: str) -> dict[str, str | None]:
@@ -141,7 +141,7 @@ class _Walk:
             elif not rest and not _NOT_DATA.search(name) and not (name.startswith("tmp_") and name[4:] in names):
                 files.append(entry)
         kept = [entry for entry in folders if self.wanted(entry)], [entry for entry in files if self.wanted(entry)]
-        self.passed_over |= kept != (folders, files)
+        self.passed_over |= kept != (folders, files) or any(entry.keys for entry in folders)
         return kept
 
 

@@ -21,18 +21,23 @@ class Opener:
     def __init__(self, uri: str, where: Wanted, clock: Clock | None, spans: Spans) -> None:
         self.uri, self.where, self.clock, self.spans = uri, where, clock, spans
         self._layouts = Layouts()
+        self._opened: dict[str, Part | None] = {}
         self._periods: dict[Hashable, Period | None] = {}
         self._assumed = False  # whether a folder was passed over on the strength of year=, month= and day= alone
 
     def open(self, threads: int) -> tuple[Listing, list[Part]]:
         listing = self._list(by_calendar=True)
         parts = self._open_all(listing, threads)
-        if self._assumed and (clock := self.clock) and (not parts or any(in_rows(part, clock) for part in parts)):
-            # Such folders are the time only if the files have none: else they may hold late rows of any day.
-            everything = self._list(by_calendar=False)
-            known = parts or self._open_all(replace(everything, files=everything.files[:1]), 1)
+        if not (clock := self.clock):
+            return listing, parts
+        # Folders may be cut in another zone, or by arrival. Rows outside their folder's time show it.
+        stray = max((part.stray for part in parts), default=0)
+        if stray or (self._assumed and (not parts or any(in_rows(part, clock) for part in parts))):
+            # year=, month= and day= are the time only if the files have none: else they may hold rows of any day.
+            wider = self._list(by_calendar=False, slack=stray and stray + DAY)
+            known = parts or self._open_all(replace(wider, files=wider.files[:1]), 1)
             if not known or any(in_rows(part, clock) for part in known):
-                return everything, self._open_all(everything, threads)
+                return wider, self._open_all(wider, threads)
         return listing, parts
 
     def _period(self, entry: Entry, *, by_calendar: bool) -> Period | None:
@@ -42,12 +47,12 @@ class Opener:
             self._periods[key] = stated_period(entry, self.clock) or calendar
         return self._periods.get(key)
 
-    def _list(self, *, by_calendar: bool) -> Listing:
+    def _list(self, *, by_calendar: bool, slack: int = 0) -> Listing:
         def wanted(entry: Entry) -> bool:
             if not all(may_match(entry.keys[name], self.where[name]) for name in self.where.keys() & entry.keys):
                 return False
             period = self._period(entry, by_calendar=by_calendar)
-            if period is None or self.spans.touch((period.start, period.end)):
+            if period is None or self.spans.touch((period.start - slack, period.end + slack)):
                 return True
             self._assumed |= self._period(entry, by_calendar=False) is None
             return False
@@ -60,8 +65,8 @@ class Opener:
         return listing
 
     def _open_all(self, listing: Listing, threads: int) -> list[Part]:
-        def opened(index: int) -> Part | None:
-            entry, clock = listing.files[index], self.clock
+        def opened(numbered: tuple[int, Entry]) -> Part | None:
+            (index, entry), clock = numbered, self.clock
             try:
                 part = ParquetFile(listing.store, entry, self._layouts)
             except DataError as error:
@@ -69,15 +74,21 @@ class Opener:
                     raise
                 log.warning("Passing over a file that is dated far from the window. %s", error)
                 return None
-            part.period = self._period(entry, by_calendar=bool(clock and clock.column not in part.layout.leaves))
+            # A lone year= folder, as in a training table without times, is only a partition.
+            by_calendar = clock is not None and clock.column not in part.layout.leaves and "day" in entry.keys
+            part.period = self._period(entry, by_calendar=by_calendar)
             choose_groups(part, self.where, clock, self.spans)
             part.close()
             if index >= _FOOTERS_KEPT or not part.bounds:
                 part.footer = None
             return part
 
-        count = len(listing.files)
-        return list(filter(None, listing.store.map(opened, range(count), threads if count > _MANY_FILES else 1)))
+        new = {
+            entry.path: (index, entry) for index, entry in enumerate(listing.files) if entry.path not in self._opened
+        }
+        parts = listing.store.map(opened, list(new.values()), threads if len(new) > _MANY_FILES else 1)
+        self._opened.update(zip(new, parts, strict=True))
+        return [part for entry in listing.files if (part := self._opened[entry.path])]
 
 
 def _far_from(entry: Entry, clock: Clock, spans: Spans) -> bool:
@@ -87,7 +98,8 @@ def _far_from(entry: Entry, clock: Clock, spans: Spans) -> bool:
 
 
 def knows_time(part: Part, clock: Clock) -> bool:
-    return part.period is not None or clock.column in part.layout.leaves or clock.column in part.entry.keys
+    in_folders = part.period or clock.column in part.entry.keys or part.entry.keys.get("year", "") is None
+    return bool(in_folders) or clock.column in part.layout.leaves
 
 
 def choose_groups(part: Part, where: Wanted, clock: Clock | None, spans: Spans) -> None:
@@ -106,10 +118,13 @@ def choose_groups(part: Part, where: Wanted, clock: Clock | None, spans: Spans) 
         part.bounds = dict.fromkeys(groups)
         return
     if groups and not part.period and clock.column not in leaves:
-        if text := part.entry.keys[clock.column]:
+        if text := part.entry.keys.get(clock.column):
             raise clock.unreadable(text, part.name)
         log.warning("%s has %d rows with no %r, which are in no window.", part.name, sum(part.sizes), clock.column)
-    part.bounds = {group: bounds for group in groups if (bounds := place(part, group, clock, spans))}
+    placed = {group: bounds for group in groups if (bounds := place(part, group, clock, spans))}
+    part.bounds = {group: bounds for group, bounds in placed.items() if spans.touch(bounds)}
+    if period := part.period:
+        part.stray = max([0, *(max(period.start - first, end - period.end) for first, end in placed.values())])
 
 
 def refuse_undated(parts: Sequence[Part], clock: Clock) -> None:

@@ -56,6 +56,7 @@ class Part(ABC):
     layout: Layout
     sizes: list[int]  # each row group's rows
     period: Period | None = None  # the time that its folders' names give its rows
+    stray = 0  # how far its rows' own times reach beyond that
     bounds: dict[int, Bounds | None]  # the times in each row group that can hold wanted rows
 
     def read(self, pieces: Sequence[Piece], name: str, *, whole: bool = False) -> Iterator[Run]:

@@ -49,7 +49,7 @@ def read_times(pieces: Sequence[Piece], clock: Clock) -> Iterator[Ints]:
 
 
 def place(part: Part, group: int, clock: Clock, spans: Spans) -> Bounds | None:
-    """The row group's first and last time, or None when it has no row in the spans."""
+    """The row group's first and last time, or None when it has none. They are exact where they touch the spans."""
     if not in_rows(part, clock):
         bounds = (part.period.start, part.period.start + 1) if part.period else None
     else:
@@ -60,7 +60,7 @@ def place(part: Part, group: int, clock: Clock, spans: Spans) -> Bounds | None:
             bounds = bounds_of(times)
             if undated := np.count_nonzero(times == NO_TIME):
                 log.warning("%s has %d rows with no %r, which are in no window.", part.name, undated, clock.column)
-    return bounds if spans.touch(bounds) else None
+    return bounds
 
 
 def _from_footer(part: Part, group: int, clock: Clock) -> tuple[Bounds | None, bool]:

@@ -130,10 +130,21 @@ def index_columns(schema: Any) -> list[str]:
     return [name for name in (schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(name, str)]
 
 
+def decoded(array: Any) -> Any:
+    """The array as its plain type."""
+    if isinstance(array, pa.ExtensionArray):
+        return decoded(array.storage)
+    if pa.types.is_run_end_encoded(array.type):
+        import pyarrow.compute as pc
+
+        return decoded(pc.run_end_decode(array))
+    return decoded(array.dictionary_decode()) if pa.types.is_dictionary(array.type) else array
+
+
 def descend(array: Any, path: Sequence[str]) -> Any:
     """A struct field of one array. It is null wherever the struct is."""
     for name in path:
-        struct = array.storage if isinstance(array, pa.ExtensionArray) else array
+        struct = decoded(array)
         array = struct.flatten()[struct.type.get_field_index(name)]
     return array
 

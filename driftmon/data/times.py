@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from driftmon.columns import Ints
 from driftmon.config.values import EPOCH_UNITS
-from driftmon.data.convert import Repeat, Run, decoded, nulls, raw, ticks_per_second, to_labels, to_numbers
-from driftmon.data.schema import family, plain_type
+from driftmon.data.convert import Repeat, Run, nulls, raw, ticks_per_second, to_labels, to_numbers
+from driftmon.data.schema import decoded, family, plain_type
 from driftmon.errors import ConfigError, DataError
 from driftmon.windows import EPOCH, Duration, Window, in_zone, micros, shift
 
@@ -29,6 +29,7 @@ Bounds = tuple[int, int]  # the first time, and the time just past the last
 
 _GRAINS = (Duration(12, "mo"), Duration(1, "mo"), Duration(1, "d"), Duration(1, "h"), Duration(1, "min"))
 _EARLIEST, _LATEST = (micros(EPOCH.replace(year=year)) for year in (2, 9999))  # Python's own range, less a margin
+_MANY_TEXTS = 10_000
 _QUARTER_HOUR = 900_000_000
 _NAIVE_EPOCH = EPOCH.replace(tzinfo=None)
 
@@ -146,6 +147,8 @@ class Clock:
         """One run's times, NO_TIME where there is none. `utc`: timestamps that name no zone are UTC."""
         if isinstance(run, Repeat) or not len(run) or run.null_count == len(run):
             return np.full(len(run), NO_TIME)
+        if family(run.type) == "text" and not self.format and len(run) > _MANY_TEXTS:
+            run = _cast_iso(decoded(run))
         if family(run.type) == "moment":
             array = decoded(run)
             times = _scaled(raw(array), 1e6 / ticks_per_second(array.type))
@@ -200,6 +203,15 @@ class Clock:
                 f"{found}, which does not fit the `time_format` {self.format!r}. Mend the one or the other."
             )
         return ConfigError(f"{found}, which is no ISO time. Set `time_format`, as in '%d/%m/%Y %H:%M' or epoch_ms.")
+
+
+def _cast_iso(texts: Any) -> Any:
+    """As timestamps, if Arrow can read them all, which is many times faster than Python. Else as they are."""
+    for zone in (None, "UTC"):
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            texts[:100].cast(target := pa.timestamp("us", zone))  # a cast that fails is slow, so try a few first
+            return texts.cast(target)
+    return texts
 
 
 def _scaled(ticks: NDArray[Any], micros_each: float) -> Ints:

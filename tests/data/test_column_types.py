@@ -154,7 +154,8 @@ def test_pandas_types_and_index(tmp_path, stored):
 
 def test_a_frames_odd_column_costs_only_itself():
     frame = pd.DataFrame({0: [1.0, 2.0], "mixed": [1, "a"], "sparse": pd.arrays.SparseArray([0, 3])})
-    source = open_source(frame)
+    source = open_source(frame.assign(bin=pd.cut([1, 7], [0, 5, 10])))
+    assert values(source, "bin") == ["(0, 5]", "(5, 10]"]
     assert (values(source, "0"), values(source, "sparse")) == ([1, 2], [0, 3])
     assert "mixed" in source.fields["mixed"].skip
     with pytest.raises(driftmon.ConfigError, match="Pass a path"):
@@ -175,6 +176,11 @@ NUMBERS = np.arange(200) % 50
 @pytest.mark.parametrize("live", [{"x": NUMBERS.astype(str)}, {"y": NUMBERS}], ids=["retyped", "gone"])
 def test_a_retyped_or_vanished_column_is_a_critical_schema_check(live):
     assert check_of(compared({"x": NUMBERS}, live), "schema", "x").status == "critical"
+
+
+def test_vectors_of_another_width_are_a_critical_schema_check():
+    reference, live = ({"x": list(np.random.default_rng(0).normal(size=(200, width)))} for width in (4, 6))
+    assert check_of(compared(reference, live), "schema", "x").status == "critical"
 
 
 def test_a_new_column_is_reported_and_does_not_alarm():

@@ -106,6 +106,31 @@ def test_calendar_folders_do_not_overrule_the_times_in_the_files(tmp_path):
     assert rows_in(tmp_path) == list(range(24, 49))
 
 
+def test_folders_cut_in_another_zone_lose_no_rows(tmp_path):
+    for day in range(2, 6):
+        rows = [row for row, moment in enumerate(HOURS) if moment.day == day]
+        write(tmp_path / f"2013-11-0{day}.parquet", {"t": [HOURS[row] for row in rows], "row": rows}, row_group_size=2)
+    assert rows_in(tmp_path / "%Y-%m-%d.parquet") == list(range(24, 49))
+
+
+@pytest.mark.parametrize("times", [LOCAL, NAIVE, LOCAL[:30] + NAIVE[30:]], ids=["offsets", "naive", "mixed"])
+def test_long_columns_of_iso_text(tmp_path, times):
+    columns = {"t": [moment.isoformat() for moment in times] * 200, "row": list(range(73)) * 200}
+    assert rows_in(write(tmp_path / "t.parquet", columns)) == sorted(list(range(24, 49)) * 200)
+
+
+@pytest.mark.parametrize("folders", ["date={}", "year={0}/month={0}/day={0}"])
+def test_the_partition_of_null_times_is_warned_of(tmp_path, caplog, folders):
+    write(tmp_path / folders.format("__HIVE_DEFAULT_PARTITION__") / "p.parquet", {"row": [0]})
+    assert rows_in(tmp_path, column="date") == []
+    assert "1 rows with no 'date'" in caplog.text
+
+
+def test_a_year_folder_alone_is_the_time_only_when_it_is_named(tmp_path):
+    write(tmp_path / "year=2013/p.parquet", {"row": [0]})
+    assert [open_source(tmp_path, time_column=name).timed for name in ("t", "year")] == [False, True]
+
+
 def test_the_repeated_hour_is_two_windows(tmp_path):
     file = write(tmp_path / "t.parquet", {"t": HOURS, "row": range(73)})
     assert [rows_in(file, [Window(LOCAL[row], LOCAL[row + 1])]) for row in (25, 26)] == [[25], [26]]
