@@ -4,6 +4,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 UV := .tools/uv/bin/uv
 INSTALLED := $(VENV)/.installed
+# Playwright's own driver needs libatomic, which a minimal machine lacks.
+LIBRARIES = LD_LIBRARY_PATH="$$(echo "$(CURDIR)"/.tools/root/usr/lib/*-linux-gnu)$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"
 
 # Trust the certificates that the machine trusts, as pip does.
 export UV_SYSTEM_CERTS := 1
@@ -19,8 +21,8 @@ demo: setup ## Run the flights monitor in Airflow on the blizzard of February 20
 	$(BIN)/python scripts/demo.py
 
 test: lint ## Run lint, types, import layers and the tests
-	scripts/get-programs.sh prometheus prometheus-pushgateway prometheus-alertmanager chromium
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	scripts/get-programs.sh prometheus prometheus-pushgateway prometheus-alertmanager chromium libatomic1
+	$(LIBRARIES) $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: setup ## Run lint, types and import layers
 	$(BIN)/ruff check
@@ -48,7 +50,7 @@ lock: $(UV) ## Lock the dependencies anew; ARGS=--upgrade moves to the newest ve
 clean: ## Remove the environment, the unpacked programs and the demo's Airflow home
 	rm -rf $(VENV) .tools .demo
 
-# uv has a folder of its own, so that it can make .venv where Python lacks ensurepip.
+# uv has a folder of its own, because it makes .venv.
 $(UV):
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "driftmon needs Python 3.11 or later: run make PYTHON=python3.11")'
 	$(PYTHON) -m venv .tools/uv && .tools/uv/bin/pip install --quiet uv || $(PYTHON) -m pip install --quiet --target .tools/uv uv

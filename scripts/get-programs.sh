@@ -38,6 +38,7 @@ cd "$tools/root"
 if [ -e usr/bin/prometheus-alertmanager ]; then
     LC_ALL=C sed -i 's|/usr/share/prometheus/alertmanager|usr/share/prometheus//alertmanager|g' usr/bin/prometheus-alertmanager
 fi
+echo '<fontconfig><dir prefix="relative">usr/share/fonts</dir><cachedir prefix="xdg">fontconfig</cachedir></fontconfig>' >fonts.conf
 
 for program in usr/bin/prom* usr/bin/amtool usr/bin/redis-server usr/lib/chromium/chromium usr/lib/postgresql/*/bin/*; do
     [ -x "$program" ] || continue
@@ -48,7 +49,7 @@ root="\$(cd "\$(dirname "\$0")/../root" && pwd)"
 for folder in "\$root"/lib/*-linux-gnu "\$root"/usr/lib/*-linux-gnu "\$root"/usr/lib/*-linux-gnu/pulseaudio; do
     export LD_LIBRARY_PATH="\$folder\${LD_LIBRARY_PATH:+:\$LD_LIBRARY_PATH}"
 done
-[ -d /etc/fonts ] || export FONTCONFIG_SYSROOT="\$root"
+[ -d /etc/fonts ] || export FONTCONFIG_FILE="\$root/fonts.conf"
 [ $program != usr/bin/prometheus-alertmanager ] || cd "\$root"
 exec "\$root/$program" "\$@"
 LAUNCHER

@@ -46,8 +46,13 @@ def monitor_dags(folder: str | os.PathLike[str], *, inventory: str = "default", 
     shared: dict[str, Any] = {"catchup": False, "is_paused_upon_creation": False, "auto_register": False, **dag_args}
     shared |= {"default_args": RETRIES | dag_args.get("default_args", {})}
     shared |= {"tags": {"driftmon", *dag_args.get("tags", ())}}
-    dags = [_monitor_dag(file, monitor, shared) for file, monitor in fleet.monitors.items() if monitor.enabled]
-    dags += [_broken_dag(inventory, file, problem, shared) for file, problem in fleet.broken.items()]
+    dags, broken = [], dict(fleet.broken)
+    for file, monitor in fleet.monitors.items():
+        try:
+            dags += [_monitor_dag(file, monitor, shared)] if monitor.enabled else []
+        except ValueError as error:  # Airflow has rules of its own for assets
+            broken[file] = f"{file}: Airflow refuses this monitor: {error}"
+    dags += [_broken_dag(inventory, file, problem, shared) for file, problem in broken.items()]
     about = "Tells Prometheus which monitors to expect, and removes the metrics of retired ones."
     with DAG(f"driftmon-{inventory}-inventory", schedule=INVENTORY_SCHEDULE, description=about, **shared) as listing:
         ExportExpectedOperator(task_id="export", folder=os.fspath(folder), inventory=inventory)
@@ -74,9 +79,9 @@ def _timetable(monitor: Monitor) -> Any:
     if not isinstance(monitor.schedule, AssetSchedule):
         # A plain cron schedule has intervals of no width: a backfill of one day would check the day before.
         return CronDataIntervalTimetable(cron(monitor), timezone=monitor.timezone)
-    # By reference, because a second definition that differed in name or URI from the producer's would be inactive.
-    names = monitor.schedule.assets
-    assets = AssetAny(*(Asset.ref(uri=Asset(name).uri) if "://" in name else Asset.ref(name=name) for name in names))
+    # Not `Asset.ref`: Airflow 3.3 starts such a run without its events, and so without their partitions.
+    given = monitor.schedule.assets
+    assets = AssetAny(*(Asset(item) if isinstance(item, str) else Asset(item.name, item.uri) for item in given))
     return PartitionedAssetTimetable(assets=assets) if monitor.schedule.partitioned else assets
 
 

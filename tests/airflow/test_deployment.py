@@ -37,7 +37,7 @@ def write_monitors(home, gateway):
     unused = {"assets": ["unused"]}
     write(
         "flights",
-        schedule={"assets": ["orders"]},
+        schedule={"assets": [{"name": "orders", "uri": "s3://lake/orders"}]},
         history=home / "history",
         export=BY_CONNECTION,
         labels={"team": "risk"},
