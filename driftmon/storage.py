@@ -79,6 +79,8 @@ def filesystem(uri: str) -> tuple[Any, str]:
     """The pyarrow filesystem that holds the URI, and the path on it."""
     from pyarrow import fs
 
+    if not uri:  # an unset variable must not stand for the working folder
+        raise ConfigError("A path is empty. Name a file, a folder or a URI.")
     root, path, options = _split(refuse_secret(uri))
     if not root:
         return fs.LocalFileSystem(), Path(absolute(path)).as_posix()
@@ -113,6 +115,8 @@ def failures(uri: str, verb: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise store_failure(uri, verb, error) or DataError(f"Cannot {verb} {uri}: {error}") from None
+    except UnicodeError:
+        raise DataError(f"Cannot {verb} {uri!a}: a name there is not UTF-8. Rename it.") from None
 
 
 def read_bytes(uri: str) -> bytes:

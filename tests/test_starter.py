@@ -97,6 +97,13 @@ def test_a_weekly_rhythm_gets_seasonality(init):
     assert init(frame).seasonality == "day_of_week"
 
 
+def test_a_daily_rhythm_is_suggested_for_hourly_windows(init, tmp_path):
+    frame = rows(pd.date_range("2021-03-01", periods=8 * 24, freq="h"), each=40)
+    frame["amount"] += 20 * (frame["when"].dt.hour < 6)
+    assert init(frame).seasonality is None
+    assert "`seasonality: hour_of_day`" in (tmp_path / "monitors/m.yml").read_text()
+
+
 def test_without_a_time_the_paths_are_compared_whole(init):
     assert init(rows(DAYS[:1]).drop(columns="when")).time_column is None
 

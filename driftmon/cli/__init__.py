@@ -1,5 +1,7 @@
 """The `driftmon` command. Each subcommand imports its own work, so that all of them start quickly."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -51,7 +53,10 @@ class _ToStandardError(logging.Handler):
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # checks run on threads of their own
+    if arguments is None:  # the process is ours
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # checks run on threads of their own
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every installed package
+        atexit.register(gc.freeze)  # spares the last collection of all that was imported
     log, handler = logging.getLogger("driftmon"), _ToStandardError()
     log.setLevel(logging.INFO)
     log.addHandler(handler)

@@ -58,7 +58,7 @@ def read_document(file: str) -> tuple[dict[str, Any], list[Problem]]:
         raise ConfigError(str(store_failure(file, "read", error))) from None
     if len(content) > MAX_BYTES:
         limit = f"{MAX_BYTES // 1024} KB"
-        raise refusal([Problem(f"It is larger than the limit of {limit}. Name features by glob patterns.", file=file)])
+        raise refusal([Problem(f"It is over a config's limit of {limit}. Name features by glob patterns.", file=file)])
     return _parse(content, file)
 
 

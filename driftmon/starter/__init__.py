@@ -11,7 +11,7 @@ from driftmon import storage
 from driftmon.data import open_source
 from driftmon.errors import DataError
 from driftmon.starter.patterns import Sample, identifiers, seasonality, unit_of
-from driftmon.starter.timing import Timing, find_timing
+from driftmon.starter.timing import Timing, find_timings
 from driftmon.windows import Window
 
 _COMMENT_COLUMN = 32
@@ -60,7 +60,8 @@ def _span(timing: Timing, season: str | None) -> Window:
 def draft(data: str, folder: Path | None = None) -> Starter:
     """`folder` is where the config will be kept; without it, the data's path is absolute."""
     source = open_source(data)
-    timing = find_timing(data, source)
+    timings = find_timings(data, source)
+    timing = timings[0] if timings else None
     clock = timing.column if timing else None
     usable = [
         name
@@ -70,8 +71,8 @@ def draft(data: str, folder: Path | None = None) -> Starter:
     sample = Sample.of(timing.source if timing else source, timing)
     unit = unit_of(sample, usable)
     excluded = [name for name in identifiers(sample, usable) if name != unit]
-    features = [name for name in usable if name != unit and name not in excluded]
-    if not features and not (features := usable):
+    features = [name for name in usable if name != unit and name not in excluded] or usable
+    if not features:
         raise DataError(f"{data} has no column that can be checked: only times, identifiers or types with no distance.")
     season = timing and seasonality(timing, features)
 
@@ -108,4 +109,6 @@ def draft(data: str, folder: Path | None = None) -> Starter:
         lines += [_line(f"unit: {_quoted(unit)}", "rows that share its value resemble each other")]
     if season:
         lines += [_line(f"seasonality: {season}", "the data has this rhythm, so like is compared with like")]
+    if any(str(other.window) == "1h" and seasonality(other, features) for other in timings[1:]):
+        lines += ["# The data follows the hour. For faster alerts, use `window: 1h` with `seasonality: hour_of_day`."]
     return Starter("\n".join(lines) + "\n" + _OPTIONAL, last_end or None)

@@ -113,7 +113,7 @@ def unit_of(sample: Sample, usable: Sequence[str]) -> str | None:
 
 def seasonality(timing: Timing, features: Sequence[str]) -> str | None:
     """The rhythm, if the windows' sizes or some feature's means follow the weekday or the hour."""
-    if str(timing.window) not in ("1d", "1h"):
+    if str(timing.window) not in ("1d", "1h") or not timing.workable:
         return None
     hourly = timing.window.unit == "h"
     count = min(

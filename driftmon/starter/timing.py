@@ -38,7 +38,12 @@ class Timing:
 
     @property
     def rows(self) -> int:
-        return int(np.median(self.counts[self.counts > 0]))
+        """In the usual window."""
+        return int(np.median(self.counts))
+
+    @property
+    def workable(self) -> bool:
+        return len(self.windows) >= _ENOUGH_WINDOWS and self.rows >= 30
 
 
 def window_of(times: Ints, windows: Sequence[Window]) -> Ints:
@@ -74,14 +79,16 @@ def _candidates(source: Source) -> Iterator[tuple[str, str | None, str]]:
         yield "month", None, "from the year= and month= folders"
 
 
-def find_timing(data: str, source: Source) -> Timing | None:
+def find_timings(data: str, source: Source) -> list[Timing]:
+    """The window lengths that the likeliest time column allows, the best first. Empty: there is no such column."""
     for column, time_format, origin in _candidates(source):
         with suppress(ConfigError, DataError):  # its values are no times after all
             timed = open_source(data, time_column=column, time_format=time_format)
             hours = _rows_by_hour(timed)
             if timed.timed and 2 * hours.total() > source.estimate(None):
-                return Timing(timed, column, time_format, origin, *_best_window(hours, timed.grain))
-    return None
+                timings = [Timing(timed, column, time_format, origin, *cut) for cut in _cuts(hours, timed.grain)]
+                return sorted(timings, key=lambda timing: (not timing.workable, -min(timing.rows, _ENOUGH_ROWS)))
+    return []
 
 
 def _rows_by_hour(source: Source) -> Counter[int]:
@@ -93,12 +100,11 @@ def _rows_by_hour(source: Source) -> Counter[int]:
     return Counter({start: count for start, count in hours.items() if 0 < start < _LIKELY.stop})  # no placeholders
 
 
-def _best_window(hours: Counter[int], grain: Duration | None) -> tuple[Duration, list[Window], Ints]:
+def _cuts(hours: Counter[int], grain: Duration | None) -> Iterator[tuple[Duration, list[Window], Ints]]:
     starts, rows = np.array(sorted(hours.items())).T
     # A few stray rows, years from the rest, must not place the reference.
     shares = np.cumsum(rows) / rows.sum()
     first, last = (from_micros(int(starts[shares.searchsorted(share)]), "UTC") for share in (0.001, 0.999))
-    options = []
     for length in _LENGTHS:
         too_fine = (grain and length.seconds < grain.seconds) or (last - first).days * 86_400 > 20_000 * length.seconds
         if too_fine and length.unit != "mo":
@@ -109,10 +115,4 @@ def _best_window(hours: Counter[int], grain: Duration | None) -> tuple[Duration,
         counts = np.bincount(window_of(starts[inside], windows), rows[inside]).astype(np.int64)
         partial = (counts < 0.8 * np.median(counts)) & (len(counts) > 3)  # the data may start or stop midway
         whole = slice(int(partial[0]), len(counts) - int(partial[-1]))
-        options.append((length, windows[whole], counts[whole]))
-
-    def merit(option: tuple[Duration, list[Window], Ints]) -> tuple[bool, float]:
-        usual = float(np.median(option[2]))
-        return len(option[1]) >= _ENOUGH_WINDOWS and usual >= 30, min(usual, _ENOUGH_ROWS)
-
-    return max(options, key=merit)
+        yield length, windows[whole], counts[whole]

@@ -138,6 +138,13 @@ def test_a_path_without_parquet_is_an_error(tmp_path, path, said):
         open_source(tmp_path / path)
 
 
+def test_an_empty_path_and_a_name_that_is_not_text_are_errors(tmp_path):
+    with pytest.raises(ConfigError, match="empty"):
+        open_source("")
+    with pytest.raises(DataError, match="not UTF-8"):
+        open_source(tmp_path / "caf\udce9")
+
+
 def test_a_link_that_leads_back_up_is_an_error(tmp_path):
     (write(tmp_path / "t/p.parquet", {"x": [1]}).parent / "again").symlink_to(tmp_path / "t")
     with pytest.raises(DataError, match="link"):
