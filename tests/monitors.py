@@ -55,9 +55,10 @@ def table(seed, shift=0.0, rows=600):
     )
 
 
-def write_day(folder, date, shift=0.0, rows=600, filesystem=None):
+def write_day(folder, date, shift=0.0, rows=600, filesystem=None, seed=None):
     """One partition, with `price` moved by `shift` standard deviations. Returns its table."""
-    written = table(date.toordinal(), shift, rows)
+    # Days that are counted from today share a seed, so that no test depends on when it runs.
+    written = table(seed or min(date.toordinal(), day(365).toordinal()), shift, rows)
     options = {"filesystem": filesystem, "basename_template": "part-{i}.parquet"}
     pq.write_to_dataset(written, f"{folder}/date={date:%F}", **options)
     return written

@@ -17,6 +17,8 @@ import urllib3
 from tests.servers import ROOT, eventually, family, free_port, program, running
 
 USERS = {"admin": "admin", "reader": "viewer", "outsider": "viewer"}
+# Airflow answers 503 when SQLite is locked by the scheduler.
+WHILE_LOCKED = urllib3.Retry(5, status_forcelist=[503], allowed_methods=None, backoff_factor=0.5)
 
 
 def environment(home, **more):
@@ -52,7 +54,8 @@ class Airflow:
 
     def api(self, path, body=None, method=None):
         method = method or ("GET" if body is None else "POST")
-        answer = urllib3.request(method, f"{self.url}/api/v2/{path}", json=body, headers=self._admin, timeout=60)
+        options = {"json": body, "headers": self._admin, "timeout": 90, "retries": WHILE_LOCKED}
+        answer = urllib3.request(method, f"{self.url}/api/v2/{path}", **options)
         assert answer.status < 300, f"{path}: {answer.status} {answer.data.decode()}"
         return answer.json()
 
@@ -138,6 +141,7 @@ def deployment(home, dags, **more):
         "AIRFLOW__API_AUTH__JWT_SECRET": os.urandom(64).hex(),
         "AIRFLOW__CORE__AUTH_MANAGER": "tests.airflow.access.PerDagAuthManager",
         "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": ",".join(f"{user}:{role}" for user, role in USERS.items()),
+        "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{home}/airflow.db?timeout=30",
         "AIRFLOW__CORE__PARALLELISM": 2,
         "AIRFLOW__CORE__TEST_CONNECTION": "Enabled",
         "AIRFLOW__SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": 0.3,

@@ -109,7 +109,7 @@ def test_drift_pages_and_retrains_once_an_episode_and_a_clean_partition_resolves
     airflow.unpause("retrain_on_drift")
 
     def land(number, shift):
-        live = write_day(site.home / "data", day(number), shift)
+        live = write_day(site.home / "data", day(number), shift, seed=1)
         return live, airflow.emit("orders", "driftmon_flights", extra={"partition": f"{day(number):%F}"}).finish()
 
     def pages(status):
@@ -152,6 +152,7 @@ def test_drift_pages_and_retrains_once_an_episode_and_a_clean_partition_resolves
     assert values(exposed(site.gateway), END, monitor="flights") == [day(14).timestamp()]
 
     land(14, shift=1)
+    airflow.runs("retrain_on_drift", 2)[1].finish()
     assert announced() == [day(10), day(14)]
 
 
@@ -257,7 +258,8 @@ def test_a_broken_file_shows_as_a_failing_dag_and_the_inventory_lists_and_retire
     assert "driftmon_retired" not in site.airflow.dags()
 
     # One monitor's gateway is down, which fails the task and must not keep the list from the other.
-    site.airflow.runs("driftmon-default-inventory", 1)[0].reach("export", "up_for_retry")
+    first = site.airflow.runs("driftmon-default-inventory", 1)[0]
+    eventually(lambda: "failed 3 times" in first.log("export"), "the inventory's first try")
     text = exposed(site.gateway)
     listed = {name: values(text, "driftmon_expected", monitor=name) for name in ("daily", "typo.yml", "retired")}
     assert listed == {"daily": [1], "typo.yml": [0], "retired": []}
