@@ -10,7 +10,7 @@ import numpy as np
 
 from driftmon.columns import Floats, Ints
 
-BLOCK = 32_768  # rows at a time, so that the temporaries stay in the processor's cache
+BLOCK = 16_384  # rows at a time, so that the temporaries stay in the processor's cache
 
 
 def sorted_distance(
@@ -19,8 +19,12 @@ def sorted_distance(
     """W_p between two sorted samples. Each side's weights are scaled to sum to 1."""
     if max(-u[0], -v[0], u[-1], v[-1]) > np.finfo(np.float64).max / 2:  # a difference could overflow
         return 2 * sorted_distance(u / 2, v / 2, u_weights, v_weights, p)
+    if len(u) < len(v):
+        u, v, u_weights, v_weights = v, u, v_weights, u_weights
+    if p == 1 and u_weights is None and len(u) > max(BLOCK, 32 * len(v)) and max(-u[0], u[-1]) < 1e290:
+        u, u_weights = _pooled_against(u, v, v_weights)
     if u_weights is None and v_weights is None:
-        moves = _even_moves(u, v) if len(u) >= len(v) else _even_moves(v, u)
+        moves = _even_moves(u, v)
     else:
         source, target, mass = couple(
             np.ones(len(u)) if u_weights is None else u_weights, np.ones(len(v)) if v_weights is None else v_weights
@@ -50,6 +54,19 @@ def weighted_norm(gaps: Floats, mass: Floats, p: float) -> float:
     moved = mass > 0
     largest = gaps.max(where=moved, initial=0.0)
     return float(largest * np.sum(mass[moved] * (gaps[moved] / largest) ** p) ** (1 / p)) if largest else 0.0
+
+
+def _pooled_against(long: Floats, short: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
+    """The longer side in a few buckets, at the same W1 from the shorter.
+
+    Values that all go to one partner, and all lie on one side of it, cost what their mean costs.
+    """
+    levels = np.cumsum(np.ones(len(short)) if weights is None else weights)
+    shared = (levels / levels[-1] * len(long)).astype(np.intp)  # these go to two partners
+    starts = np.unique(np.concatenate([[0], shared, shared + 1, long.searchsorted(short)]).clip(0, len(long) - 1))
+    sizes = np.diff(starts, append=len(long))
+    means = (np.add.reduceat(long, starts) / sizes).clip(long[starts], long[starts + sizes - 1])
+    return means, sizes.astype(np.float64)
 
 
 def _even_moves(long: Floats, short: Floats) -> Iterator[tuple[Floats, Floats]]:

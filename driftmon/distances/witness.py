@@ -42,9 +42,11 @@ class Lens:
     def fit(cls, rows: Floats, anchors: Floats, blocks: Sequence[slice], deviations: Floats) -> Self:
         """`rows` are standardised, with NaN for gaps. `deviations` undoes that for a block of label indicators."""
         ridge = RIDGE + rows.shape[1] / len(rows)  # the fewer rows to a column, the less their covariance is trusted
-        filled = np.nan_to_num(rows)
+        filled = np.where(np.isnan(rows), np.float32(0), rows)
         for _ in range(2 if np.isnan(rows).any() else 0):
-            filled = fill_gaps(rows, np.linalg.inv(_covariance(filled) + ridge * np.eye(rows.shape[1])))
+            filled = fill_gaps(
+                rows, np.linalg.inv(_covariance(filled) + ridge * np.eye(rows.shape[1], dtype=np.float32))
+            )
         variances, axes = np.linalg.eigh(_covariance(filled))
 
         def power(added: float, exponent: float) -> Floats:
@@ -61,7 +63,9 @@ class Lens:
     def look(self, rows: Floats) -> Sight:
         filled = fill_gaps(rows, self.precision)
         softened = filled @ self.softener
-        nearness = (softened @ self.anchors.T - np.square(self.anchors).sum(axis=1) / 2).max(axis=1)
+        products = self.anchors @ softened.T
+        products -= np.square(self.anchors).sum(axis=1, keepdims=True) / 2
+        nearness = products.max(axis=0)
         neighbour = np.sqrt(np.maximum(np.einsum("ij,ij->i", softened, softened) - 2 * nearness, 0))
         return Sight(filled @ self.whitener, filled, filled @ self.to_residuals, neighbour)
 
@@ -102,11 +106,13 @@ def _row_dot(a: Floats, b: Floats) -> Floats:
 
 
 def _covariance(rows: Floats) -> Floats:
-    return np.asarray(rows.T @ rows / len(rows), np.float64)
+    return np.asarray(rows.T @ rows / len(rows))
 
 
 def _residual_map(precision: Floats, block: slice, deviations: Floats) -> Floats:
     """Rows to a block's residual given the other columns, scaled to be 1-Lipschitz in the whitened rows."""
+    if len(deviations) == 1:
+        return np.asarray(precision[:, block] / np.sqrt(precision[block, block]))
     covariance = np.linalg.inv(precision[block, block].astype(np.float64))
     widest = np.linalg.eigvalsh(covariance * np.outer(deviations, deviations))[-1]
     return np.asarray(precision[:, block] @ covariance * (deviations / np.sqrt(widest)))

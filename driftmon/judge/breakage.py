@@ -19,6 +19,8 @@ from driftmon.summary.values import Values
 FEW = 8  # a column with no more distinct values than this is a flag, and each value's rate is tested
 DOMINANT = 0.9  # as is the rate of the exceptions, in a column that has one value this often
 NAMED_ROWS = 20  # a rarer value may be personal, and is not spelt out
+MOST_STRETCH = 4  # a column that widens more than this has changed its units
+LANDMARKS = [0.05, 0.25, 0.75, 0.95]
 PERCENTILES = (np.arange(100) + 0.5) / 100
 
 
@@ -62,46 +64,48 @@ def _label_tests(reference: Counts, rows: float) -> Iterator[Test]:
         yield Test("new", lambda counts: 1 - share(known, counts), "values are new labels", 1)
     elif reference.masses.max() >= DOMINANT * reference.mass:
         usual = max(reference.by_label, key=reference.by_label.__getitem__)
-        yield Test("exceptions", lambda counts: 1 - share([usual], counts), f"values are not {usual[:40]!r}")
+        yield Test("rate", lambda counts: 1 - share([usual], counts), f"values are not {usual[:40]!r}")
 
 
 def _number_tests(reference: Values, rows: float) -> Iterator[Test]:
-    yield from _range_tests(reference)
+    yield from _range_tests(reference, rows)
     median, distinct = float(reference.quantiles(0.5)), _few_values(reference)
     if len(distinct) > 1:
         for value in distinct:
-            name = f"{value:.10g}" if _share_at(value, reference) * rows >= NAMED_ROWS else "a rare one"
+            name = f"exactly {value:.10g}" if _share_at(value, reference) * rows >= NAMED_ROWS else "a rare one"
             yield Test(f"rate:{value}", partial(_share_at, value), f"values are {name}")
     elif _share_at(median, reference) >= DOMINANT:
-        yield Test("exceptions", lambda values: 1 - _share_at(median, values), f"values are not {median:.10g}")
+        yield Test("rate", lambda values: 1 - _share_at(median, values), f"values are not {median:.10g}")
     if not distinct:
         yield _spread_test(reference, median)
 
 
-def _range_tests(reference: Values) -> Iterator[Test]:
+def _range_tests(reference: Values, rows: float) -> Iterator[Test]:
     """Values twice as far from the median as the reference's last thousandth, or of a sign that it never had."""
-    least, median, most = bulk(reference, 0.001)
+    least, median, most = bulk(reference, rows, 0.001)
     margin = max((most - least) / 4, abs(median) * 1e-5 if least == most else 0)
     low, high = (
         _rounded(end, margin) for end in (least - max(median - least, margin), most + max(most - median, margin))
     )
-    smallest, below = bulk(reference, 0)[0], f"values are below {low:.12g}"
+    smallest, below = bulk(reference, rows, 0)[0], f"values are below {low:,.12g}"
     if low < 0 <= smallest:
         zero_is_odd = smallest > median / 10  # any nearer, and rounding alone makes zeros
         low, below = (math.ulp(0), "values are zero or negative") if zero_is_odd else (0.0, "values are negative")
-    edges = reference.quantiles([0.05, 0.95]).tolist()
+    usual = reference.quantiles(LANDMARKS).tolist()
 
-    # When the whole column has moved, the fence moves with it: that is drift, and not breakage.
-    def share_below(values: Values) -> float:
-        moved = float(values.quantiles(0.95)) - edges[1]
-        return float(values.cdf(low + moved if moved < -margin else low, "left"))
+    def fence(values: Values, limit: float, side: int) -> float:
+        """When the whole column has moved or widened, the fence goes with it: that is drift, and not breakage."""
+        now = values.quantiles(LANDMARKS).tolist()
+        trailing = 0 if side > 0 else -1
+        moved = now[trailing] - usual[trailing]
+        stretch = min(MOST_STRETCH, (now[2] - now[1]) / (usual[2] - usual[1])) if usual[2] > usual[1] else 1
+        widened = (limit - median) * (stretch - 1) if stretch > 1.25 and not (side < 0 <= smallest) else 0
+        return float(limit + widened + (moved if side * moved > margin else 0))
 
-    def share_above(values: Values) -> float:
-        moved = float(values.quantiles(0.05)) - edges[0]
-        return 1 - float(values.cdf(high + moved if moved > margin else high))
-
-    yield Test("below", share_below, below, 1)
-    yield Test("above", share_above, f"values are above {high:.12g}", 1)
+    yield Test("below", lambda values: float(values.cdf(fence(values, low, -1), "left")), below, 1)
+    yield Test(
+        "above", lambda values: 1 - float(values.cdf(fence(values, high, 1))), f"values are above {high:,.12g}", 1
+    )
 
 
 def _spread_test(reference: Values, median: float) -> Test:
@@ -117,7 +121,7 @@ def _spread_test(reference: Values, median: float) -> Test:
 
     # By chance a small window's median may land on the reference's densest stretch, so that is what it must beat.
     densest = float(astray(reference, reference.quantiles(PERCENTILES)).min())
-    subject = f"values lie over {reach:g} from their median"
+    subject = f"values are more than {reach:,g} from their median"
     return Test("spread", lambda values: float(astray(values, values.quantiles(0.5))), subject, -1, densest)
 
 

@@ -13,7 +13,7 @@ from driftmon.summary.profile import present
 from driftmon.summary.values import Values
 
 FURTHEST = 10  # standard deviations
-LABEL_DIMENSIONS = 192  # for all of a group's categorical columns together
+LABEL_DIMENSIONS = 128  # for all of a group's categorical columns together
 LEAST_LABEL_ROWS = 10
 LEAST_INDICATOR_DEVIATION = 0.15  # so that one row of a rare label is no outlier
 LEAST_GAP_SHARE = 0.01
@@ -58,7 +58,7 @@ def fit_encoder(columns: Mapping[str, Column], fitting: Sequence[Rows]) -> Encod
 
     A label that is common by luck in the rows that chose it is rarer in all others, which would look like a change.
     """
-    most = int(np.clip(LABEL_DIMENSIONS // max(1, sum(isinstance(c, Labels) for c in columns.values())), 4, 64))
+    most = int(np.clip(LABEL_DIMENSIONS // max(1, sum(isinstance(c, Labels) for c in columns.values())), 2, 64))
     parts = []
     for name, column in sorted(columns.items()):
         if isinstance(column, Labels):
@@ -83,11 +83,11 @@ def row_hashes(columns: Mapping[str, Column]) -> Ints:
 
 def _number_parts(name: str, reference: Numbers) -> list[Part]:
     values = Values.of(reference.values)
-    ruler = Ruler.of(values)
+    ruler = Ruler.of(values, values.mass)
 
     def standard(raw: Floats) -> Floats:
-        scaled = (raw.astype(np.float64).clip(ruler.low, ruler.high) - ruler.centre) / ruler.scale
-        return np.where(np.isfinite(raw), scaled.clip(-FURTHEST, FURTHEST), np.nan)
+        known = np.where(np.isfinite(raw), raw, np.nan).astype(np.float64, copy=False)
+        return np.asarray(((known.clip(ruler.low, ruler.high) - ruler.centre) / ruler.scale).clip(-FURTHEST, FURTHEST))
 
     mean = standard(values.sorted).mean()
     parts = [

@@ -38,7 +38,7 @@ class FeatureJudge:
         self.spec, self.reference, self.budget = spec, reference, budget
         self.column = reference.column(spec.name)
         self.likeness = _likeness(self.column, reference)
-        self.unscorable = _unscorable(self.column)
+        self.unscorable = _unscorable(self.column, reference)
         everything = partial(_observe, reference, self.column, self.likeness, 0)
         enough = partial(_observe, reference, self.column, self.likeness, budget.settings.min_rows)
         layout = reference.layout
@@ -76,7 +76,7 @@ class FeatureJudge:
             if size is None or size.rows < least:
                 return too_few(size.rows if size else 0, "rows", side, least)
             if kind != "missing" and (values := round(size.rows * column.cells[cell].mass / size.mass)) < least:
-                return too_few(values, "values that are not missing", side, least)
+                return too_few(values, "usable values", side, least)
         return None if kind == "missing" else self.unscorable
 
 
@@ -115,18 +115,15 @@ def _likeness(column: ColumnProfile, profile: Profile) -> float:
     return label_likeness(sample.codes, units) if units is not None and isinstance(sample, Labels) else 1.0
 
 
-def _unscorable(column: ColumnProfile) -> str | None:
+def _unscorable(column: ColumnProfile, reference: Profile) -> str | None:
     for cell, summary in column.cells.items():
         if cell.period < 0 and cell.segment is None and isinstance(summary, Values) and summary.mass:
-            low, _, high = bulk(summary, 0.01)
-            if max(-low, high) > LARGEST:
+            low, _, high = bulk(summary, reference.sizes[cell].rows, 0.01)
+            size = max(-low, high)
+            if size > LARGEST:
                 return _TOO_LARGE
-            if (
-                isinstance(column.sample, Numbers)
-                and column.sample.rounded
-                and high - low < 1e4 * np.spacing(max(-low, high))
-                and max(-low, high) >= 2**53
-            ):
+            rounded = isinstance(column.sample, Numbers) and column.sample.rounded and size >= 2**53
+            if rounded and high - low < 1e4 * np.spacing(size):
                 return (
                     "The integers are past 2^53 and too close together for float64 to tell apart. Subtract an offset "
                     "upstream, or set `type: categorical`."

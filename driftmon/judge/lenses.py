@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,12 +24,13 @@ class Witness:
 
     encoder: Encoder
     lenses: Sequence[Lens]
+    spread: Callable[..., Sequence[Any]]  # maps a function over the folds, on threads
 
     @classmethod
     def fit(
-        cls, columns: Mapping[str, Column], units: Ints | None, spread: Callable[..., Sequence[Lens]]
+        cls, columns: Mapping[str, Column], units: Ints | None, spread: Callable[..., Sequence[Any]]
     ) -> Self | None:
-        """None when no column has enough values. `spread` maps a function over the folds, on threads."""
+        """None when no column has enough values."""
         keys = _keys(columns, units)
         order = np.argsort(keys, kind="stable")
         _, first, repeats = np.unique(keys[order], return_index=True, return_counts=True)
@@ -47,7 +48,7 @@ class Witness:
             rows = points[order[chosen[fold]]] * used
             return Lens.fit(rows, points[anchors] * used, encoder.blocks_of("number", "indicator"), encoder.deviations)
 
-        return cls(encoder, spread(lens, (0, 1)))
+        return cls(encoder, spread(lens, (0, 1)), spread)
 
     def look(self, columns: Mapping[str, Column], units: Ints | None) -> "tuple[Ints, Seen]":
         """The rows in an order set by their content, so that their order in the files changes no digit."""
@@ -55,7 +56,7 @@ class Witness:
         order = np.argsort(keys, kind="stable")
         points = self.encoder.encode(columns)[order]
         folds = np.split(points, [np.count_nonzero(keys < TOP_BIT)])
-        sights = [lens.look(folds[fold] * self.encoder.used(fold)) for fold, lens in enumerate(self.lenses)]
+        sights = self.spread(lambda fold: self.lenses[fold].look(folds[fold] * self.encoder.used(fold)), (0, 1))
         whitened, filled, residuals, neighbour = (np.concatenate(halves) for halves in zip(*sights, strict=True))
         residuals[np.isnan(points)] = np.nan
         return order, Seen(self, filled, whitened, residuals, neighbour)

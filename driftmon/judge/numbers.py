@@ -21,14 +21,18 @@ _BETWEEN_LEVELS = (LEVELS[1:] + LEVELS[:-1]) / 2
 
 
 def number_probe(reference: Observed[Values], windows: Sequence[Observed[Values]]) -> Probe[Observed[Values]]:
-    ruler = Ruler.of(reference.present)
+    ruler = Ruler.of(reference.present, reference.rows)
     clipped = reference.present.clip(ruler.low, ruler.high)
 
     def read(live: Observed[Values]) -> Reading:
         fenced = Observed(live.present.clip(ruler.low, ruler.high), live.rows)
         inside = clipped.distance(fenced.present)
-        whole = clipped is reference.present and fenced.present is live.present
-        distance = inside if whole else reference.present.distance(live.present)
+        distance = inside  # W1 is the area between the CDFs, so the parts beyond the fences simply add
+        if clipped is not reference.present or fenced.present is not live.present:
+            tails = zip(
+                reference.present.tails(ruler.low, ruler.high), live.present.tails(ruler.low, ruler.high), strict=True
+            )
+            distance += sum(before.distance(after) for before, after in tails)
         noise = number_noise(Observed(clipped, reference.rows), fenced, ruler.scale)
         return Reading(inside / ruler.scale, noise, distance if math.isfinite(distance) else None, ruler.scale)
 
@@ -41,7 +45,7 @@ def number_noise(reference: Observed[Values], live: Observed[Values], scale: flo
     W1 is Σ |gap between the CDFs| · spacing of the values. The gaps' law depends on the sizes alone, so one simulated
     matrix serves every column, which supplies only its spacings.
     """
-    knots = np.unique(np.concatenate([reference.present.quantiles(LEVELS), live.present.quantiles(LEVELS)]))
+    knots = _knots(reference.present, live.present)
     pooled = sum(
         side.rows * (side.present.cdf(knots[:-1]) + side.present.cdf(knots[1:], "left")) for side in (reference, live)
     ) / (2 * (reference.rows + live.rows))
@@ -49,16 +53,27 @@ def number_noise(reference: Observed[Values], live: Observed[Values], scale: flo
     rows = harmonic(reference.rows, live.rows)
     deviations = spacings * np.sqrt(np.maximum(pooled * (1 - pooled), 0) / rows)
     weights = np.bincount(_BETWEEN_LEVELS.searchsorted(pooled), deviations, len(LEVELS))
-    draws = _standard_gaps(max(1, round(2 ** (round(2 * math.log2(rows)) / 2)))) @ weights.astype(np.float32)
+    draws = _standard_gaps(_rounded(rows)) @ weights.astype(np.float32)
     jump = max(spacings.sum(where=np.less(pooled, 0.5)), spacings.sum(where=np.greater_equal(pooled, 0.5))) / rows
     return Simulated.of(draws, float(jump), float(spacings.max(initial=0)) / rows)
 
 
 def number_variation(reference: Values, windows: Sequence[Observed[Values]], scale: float = 1.0) -> Variation:
-    knots = np.unique(reference.quantiles(LEVELS))
+    knots = _knots(reference)
     middles = knots[:-1] / 2 + knots[1:] / 2
     shares = np.array([window.present.cdf(middles) for window in windows])
     return share_variation(shares, np.array([w.rows for w in windows]), np.diff(knots) / scale, cumulative=True)
+
+
+def _knots(*sides: Values) -> Floats:
+    knots = np.sort(np.concatenate([side.quantiles(LEVELS) for side in sides]))
+    return np.asarray(knots[np.append(True, knots[1:] > knots[:-1])])
+
+
+def _rounded(rows: float) -> int:
+    """Standardised gaps change slowly with the size, and ever more slowly, so that few matrices are needed."""
+    step = 0.5 if rows < 256 else 2
+    return max(1, round(2 ** (round(math.log2(rows) / step) * step)))
 
 
 @lru_cache(maxsize=64)

@@ -64,7 +64,12 @@ def fold_probe(
     def read(live: Live) -> Reading:
         after = rate(live)
         (marked, n), (found, m), counts, others, chances = _deal(before, after)
-        details = {"counted": subject, "reference_share": before.share, "live_share": after.share}
+        details = {
+            "test": name.partition(":")[0],
+            "counted": subject,
+            "reference_share": before.share,
+            "live_share": after.share,
+        }
         noise = Exact.of(doublings(counts, others * m / n), chances)
         return Reading(float(doublings(found, marked * m / n)), noise, details=details)
 

@@ -36,7 +36,7 @@ def resampled_variation(read: Callable[[Live, int], Reading], windows: Sequence[
 
 def order_probe(reference: Observed[Values], windows: Sequence[Observed[Values]], p: float) -> Probe[Observed[Values]]:
     """W_p, for p above 1."""
-    ruler = Ruler.of(reference.present)
+    ruler = Ruler.of(reference.present, reference.rows)
     clipped = reference.present.clip(ruler.low, ruler.high)
     sketch = clipped.signature(1000)
 

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from driftmon.distances.kernel import BLOCK
 from driftmon.summary.values import Values
 
 FENCE_WIDTHS = 1.5  # of the bulk, beyond each end of it: 9.3 standard deviations from a normal mean
@@ -18,8 +19,8 @@ class Ruler:
     scale: float
 
     @classmethod
-    def of(cls, reference: Values) -> Self:
-        low, centre, high = bulk(reference, 0.01)
+    def of(cls, reference: Values, rows: float) -> Self:
+        low, centre, high = bulk(reference, rows, 0.01)
         if low == high:
             # A constant has no spread, so any change beyond float32 rounding counts in full: the score is then the
             # share of rows that left it.
@@ -30,22 +31,22 @@ class Ruler:
         return cls(low, high, centre, width * _deviation(reference, low, high, centre, width))
 
 
-def bulk(values: Values, tail: float) -> tuple[float, float, float]:
+def bulk(values: Values, rows: float, tail: float) -> tuple[float, float, float]:
     """The median, between the ends that are left after cutting this share from each side, and one row at least.
 
     The share is of the rows that differ from the median, so a column that is nearly always 0 keeps its rare values.
     """
     median = float(values.quantiles(0.5))
     tied = float(values.cdf(median) - values.cdf(median, "left"))
-    one_row = 1 / values.mass if values.weights is None else float(values.weights.min()) / values.mass
-    cut = min(0.5, max(tail * (1 - tied), 1.5 * one_row))
+    cut = min(0.5, max(tail * (1 - tied), 1.5 / rows))
     low, high = values.quantiles([cut, 1 - cut]).tolist()
     return low, median, high
 
 
 def _deviation(values: Values, low: float, high: float, centre: float, width: float) -> float:
-    scaled = values.sorted.clip(low, high)
-    scaled -= centre
-    scaled /= width  # so that no square overflows or vanishes
-    weighted = scaled if values.weights is None else scaled * values.weights
-    return float(np.sqrt(np.einsum("i,i", weighted, scaled) / values.mass - (weighted.sum() / values.mass) ** 2))
+    total = squares = 0.0
+    for first in range(0, len(values.sorted), BLOCK):
+        scaled = (values.sorted[first : first + BLOCK].clip(low, high) - centre) / width  # or a square could overflow
+        weighted = scaled if values.weights is None else scaled * values.weights[first : first + BLOCK]
+        total, squares = total + weighted.sum(), squares + np.einsum("i,i", weighted, scaled)
+    return float(np.sqrt(squares / values.mass - (total / values.mass) ** 2))

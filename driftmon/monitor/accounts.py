@@ -27,6 +27,8 @@ def with_share_sentence(check: Check) -> Check:
         return check
     before, after = facts["reference_share"], facts["live_share"]
     said = f"{words.percent(after)} of {facts.get('counted', 'rows are missing')}, against {words.percent(before)}"
+    if facts.get("test") == "spread" and check.alarming:
+        said = f"the spread collapsed: {said}"
     if check.kind == "volume" and not (before and after):
         said = f"{'a new segment' if after else 'the segment vanished'}: {said}"
     return replace(check, explanation=f"{said} in the reference")

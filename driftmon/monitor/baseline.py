@@ -112,9 +112,8 @@ class Baseline:
             return [replace(blank, reason="No column of the group has values on both sides.")]
         if (key := (name, *members)) not in self._joints:
             reference = {member: self._samples[member] for member in members}
-            self._joints[key] = JointJudge(
-                group, self.profile, reference, self.budget, replace(self.workers, progress=None).map
-            )
+            workers = replace(self.workers, progress=None)
+            self._joints[key] = JointJudge(group, self.profile, reference, self.budget, workers.map)
         live = {member: columns[member] for member in members}
         findings = self._joints[key].findings(blank, scene, live, scene.profile.sample.take(rows))
         checks = [with_joint_account(finding, scene) for finding in findings]

@@ -24,7 +24,7 @@ ROW_BYTES = 100  # a column being read, sorted and scored on each of two threads
 VECTOR_BYTES = 8192
 MAX_SEGMENT_VALUES = 10_000
 SAMPLE_CELLS = 500_000
-SMALLEST_SAMPLE, PLAIN_SAMPLE, LEARNING_SAMPLE = 4000, 10_000, 30_000
+SMALLEST_SAMPLE, PLAIN_SAMPLE, DIVIDED_SAMPLE = 4000, 6000, 30_000
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,9 @@ class Reader:
         """How many rows the joint checks see: of a reference, or of each live window."""
         groups, specs = self.selection.groups.values(), self.selection.specs
         if not groups:
-            return PLAIN_SAMPLE if self.settings.unit else 0
+            return DIVIDED_SAMPLE if self.settings.unit else 0
         widths = [SAMPLE_CELLS if specs[name].kind == "vector" else 1 for name in self.selection.grouped]
-        most = LEARNING_SAMPLE if layout.pooled and layout.bounds else PLAIN_SAMPLE
+        most = DIVIDED_SAMPLE if self.settings.segment_by or (layout.pooled and layout.bounds) else PLAIN_SAMPLE
         usual = int(np.clip(SAMPLE_CELLS // sum(widths), SMALLEST_SAMPLE, most))
         return max(
             (group.sample if group.method == "witness" else 0) or max(usual, group.sample or 0) for group in groups

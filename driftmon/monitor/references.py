@@ -15,6 +15,7 @@ from driftmon.monitor.reading import Reader
 from driftmon.monitor.selection import Selection, select
 from driftmon.monitor.spans import Stretch
 from driftmon.monitor.stored import StoredReference, load_reference, refuse_as_table
+from driftmon.monitor.workers import usable_cpus
 from driftmon.summary.profile import Profile
 from driftmon.windows import Window
 
@@ -27,6 +28,7 @@ def open_side(monitor: Monitor, path: str, where: Where, within: Sequence[Window
         time_format=monitor.time_format,
         timezone=monitor.timezone,
         spans=within,
+        threads=monitor.threads or usable_cpus(),
     )
 
 

@@ -32,7 +32,7 @@ def compare(reference: Any, live: Any, *, progress: Progress | None = None, **se
     The settings are those of a monitor's YAML: `features`, `exclude`, `thresholds`, `joint`, `segment_by`...
     """
     parsed = parse_settings(settings)
-    before, after = open_source(reference), open_source(live)
+    before, after = (open_source(side, threads=parsed.threads or usable_cpus()) for side in (reference, live))
     refuse_as_table(before.fields, "The reference")
     selection = select(parsed, before.fields, after.fields, {})
     faults = schema_faults(selection, before.fields, after.fields)

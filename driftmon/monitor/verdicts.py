@@ -36,10 +36,12 @@ def results_of(
 
 
 def during_event(result: Result, event: str) -> Result:
-    """An event explains other values and other volumes, but no broken column."""
-    checks = (
-        replace(check, pages=False) if check.kind in (*DRIFT_KINDS, "volume") else check for check in result.checks
-    )
+    """An event explains other distributions, volumes and rates of known values, but no broken column."""
+
+    def explained(check: Check) -> bool:
+        return check.kind in (*DRIFT_KINDS, "volume") or check.details.get("test") == "rate"
+
+    checks = (replace(check, pages=False) if explained(check) else check for check in result.checks)
     return replace(result, event=event, checks=tuple(checks))
 
 

@@ -43,7 +43,9 @@ def summarise(column: Column, cells: Mapping[Cell, Rows], weights: Floats | None
 
     def of(rows: Rows) -> Summary:
         own = None if weights is None else weights[rows]
-        return Values.of(column.values[rows], own) if isinstance(column, Numbers) else Counts.of(column.take(rows), own)
+        if isinstance(column, Numbers):
+            return Values.of(column.values[rows], own).without_repeats()
+        return Counts.of(column.take(rows), own)
 
     summaries = {cell: of(rows) for cell, rows in cells.items()}
     return ColumnProfile(summaries, compact(sample) if isinstance(sample, Labels) else sample)

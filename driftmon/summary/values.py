@@ -63,6 +63,17 @@ class Values:
             return self
         return replace(self, sorted=self.sorted.clip(low, high))
 
+    def tails(self, low: float, high: float) -> tuple["Values", "Values"]:
+        """min(x, low) and -max(x, high): what clipping cuts off, each with its far end first."""
+
+        def tail(rows: slice, sign: int, fence: float) -> Values:
+            values = sign * self.sorted[rows][::sign]
+            masses = np.ones(len(values)) if self.weights is None else self.weights[rows][::sign]
+            return Values(np.append(values, sign * fence), np.append(masses, max(0.0, self.mass - masses.sum())))
+
+        below, above = self.sorted.searchsorted(low), self.sorted.searchsorted(high, "right")
+        return tail(slice(below), 1, low), tail(slice(above, None), -1, high)
+
     def scaled(self, factor: float) -> Self:
         """The same values, with this many times the mass."""
         return replace(self, weights=self.masses * factor)
@@ -70,17 +81,22 @@ class Values:
     def distance(self, other: "Values", p: float = 1) -> float:
         return sorted_distance(self.sorted, other.sorted, self.weights, other.weights, p)
 
+    def without_repeats(self) -> "Values":
+        """The same rows in far less room, if they are many and hold few distinct values."""
+        glimpse = self.sorted[:: 1 + len(self.sorted) // 1000]
+        if len(self.sorted) < 16 * BUCKETS or np.count_nonzero(glimpse[1:] != glimpse[:-1]) > 500:
+            return self
+        starts = self._run_starts(BUCKETS)
+        return self if starts is None else Values(self.sorted[starts], self._bucket_masses(starts), self.error)
+
     def signature(self, buckets: int = BUCKETS) -> "Values":
         """About this many buckets, each replaced by its mean and mass. Few distinct values are kept exactly."""
         if len(self.sorted) <= buckets:
             return self
-        changes = self.sorted[1:] != self.sorted[:-1]
-        if np.count_nonzero(changes) < buckets:
-            starts = np.concatenate([[0], np.flatnonzero(changes) + 1])
-        else:
-            starts = self._bucket_starts(buckets)
-        sizes = np.diff(starts, append=len(self.sorted))
-        masses = sizes.astype(np.float64) if self.weights is None else np.add.reduceat(self.weights, starts)
+        if (starts := self._run_starts(buckets)) is not None:
+            return Values(self.sorted[starts], self._bucket_masses(starts), self.error)
+        starts = self._bucket_starts(buckets)
+        sizes, masses = np.diff(starts, append=len(self.sorted)), self._bucket_masses(starts)
         shares = (1.0 if self.weights is None else self.weights) / self.mass  # scaled first, so no sum overflows
         means = np.add.reduceat(self.sorted * shares, starts) / (masses / self.mass)
         means = means.clip(self.sorted[starts], self.sorted[starts + sizes - 1])  # a bucket of ties keeps its value
@@ -88,6 +104,16 @@ class Values:
         moved -= self.sorted
         moved *= shares
         return Values(means, masses, self.error + float(np.abs(moved, out=moved).sum()))
+
+    def _bucket_masses(self, starts: Ints) -> Floats:
+        if self.weights is None:
+            return np.diff(starts, append=len(self.sorted)).astype(np.float64)
+        return np.asarray(np.add.reduceat(self.weights, starts))
+
+    def _run_starts(self, most: int) -> Ints | None:
+        """Where each distinct value begins, if there are no more than this many."""
+        changes = self.sorted[1:] != self.sorted[:-1]
+        return np.append(0, np.flatnonzero(changes) + 1) if np.count_nonzero(changes) < most else None
 
     def _bucket_starts(self, buckets: int) -> Ints:
         # Even steps in the bulk, and steps that shrink to single values in the tails, where the gaps are wide.

@@ -60,6 +60,15 @@ def test_blocks_join_up(sizes):
     assert distance(u, v) == pytest.approx(wasserstein_distance(u, v), rel=1e-11)
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("digits", [0, 12])
+def test_a_long_side_against_a_short_one(weighted, digits):
+    random = np.random.default_rng(3)
+    u, v = (np.sort(random.normal(size=rows).round(digits)) for rows in (5 * BLOCK, 320))
+    weights = random.random(len(v)) if weighted else None
+    assert sorted_distance(v, u, weights) == pytest.approx(wasserstein_distance(v, u, weights), rel=1e-11)
+
+
 @pytest.mark.parametrize("p", [1, 1.5, 2, 3])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_orders_and_weights_equal_pot(p, weighted):

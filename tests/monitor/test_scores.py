@@ -30,6 +30,18 @@ def test_the_score_is_w1_in_reference_deviations(random):
     assert check.alarming
 
 
+@pytest.mark.parametrize("law", ["standard_cauchy", "lognormal", "poisson"])
+def test_the_distance_is_exact_beyond_the_fences(random, law):
+    u, v = (getattr(random, law)(size=rows) for rows in (70_000, 3000))
+    v = np.append(v, [-500, 9000])
+    assert distribution(u, v).distance == pytest.approx(stats.wasserstein_distance(u, v), rel=1e-11)
+
+
+def test_a_long_flag_is_scored_like_a_short_one():
+    u, v = np.arange(100_000) % 50 == 0, np.arange(1000) % 10 == 0
+    assert distribution(u * 1, v * 1).score == pytest.approx(0.08 / np.sqrt(0.02 * 0.98))
+
+
 def test_categories_score_their_total_variation():
     check = distribution(["a"] * 60 + ["b"] * 40, ["a"] * 30 + ["b"] * 50 + ["c"] * 20)
     assert (check.distance, check.score) == pytest.approx((0.3, 0.3))
@@ -115,7 +127,7 @@ def test_thresholds_in_a_features_own_units(random):
 @pytest.mark.parametrize(
     ("fault", "said"),
     [
-        (lambda x: np.where(np.arange(len(x)) % 200, x, -999), "zero or negative"),
+        (lambda x: np.where(np.arange(len(x)) % 200, x, -999), "negative"),
         (lambda x: np.where(np.arange(len(x)) % 200, x, 99_999), "above"),
         (lambda x: x / 10, "from their median"),
     ],
