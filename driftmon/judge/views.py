@@ -199,10 +199,14 @@ def _shift(reference: Seen, windows: Sequence[Seen]) -> Probe[Seen]:
 
     def read(live: Seen) -> Reading:
         gap = live.mean - reference.mean
-        square = gap @ gap - live.variance / live.rows - reference.variance / reference.rows
+        # A small reference may lack the rare rows that the live side shows the law to have.
+        pooled = np.average([reference.variance, live.variance], weights=[reference.rows, live.rows])
+        wider = max(1.0, float(pooled) / reference.variance) if reference.variance > 1e-9 else 1.0
+        square = gap @ gap - live.variance / live.rows - wider * reference.variance / reference.rows
         rows = harmonic(reference.rows, live.rows)
         distance = float(np.sqrt(max(float(square), 0)))
-        return Reading(distance, Simulated.of(chance / rows, jump=2 * (furthest / rows) ** 2, power=2), distance)
+        noise = Simulated.of(wider * chance / rows, jump=2 * (furthest / rows) ** 2, power=2)
+        return Reading(distance, noise, distance)
 
     def beyond_noise(gaps: Floats, spreads: Floats) -> Floats:
         lengths = np.sqrt(np.square(gaps).sum(axis=1))
