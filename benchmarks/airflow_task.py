@@ -10,17 +10,24 @@ import tempfile
 from pathlib import Path
 
 DAG_FILE = """
+import time
 from pathlib import Path
 from airflow.sdk import DAG
 from driftmon.airflow.operators import DriftCheckOperator
 
+# Airflow's own `duration` would count the start of the API server that dag.test() runs in this process.
+class Timed(DriftCheckOperator):
+    def execute(self, context):
+        start = time.perf_counter()
+        summary = super().execute(context)
+        Path(__file__).with_suffix(".seconds").write_text(str(time.perf_counter() - start))
+        return summary
+
 with DAG("benchmark") as dag:
-    DriftCheckOperator(task_id="check", config={config!r}, at={end!r})
+    Timed(task_id="check", config={config!r}, at={end!r})
 
 if __name__ == "__main__":
-    task = dag.test().get_task_instance("check")
-    assert task.state == "success", task.state
-    Path(__file__).with_suffix(".seconds").write_text(str(task.duration))
+    assert dag.test().state == "success"
 """
 
 

@@ -1,5 +1,6 @@
 """One entry of a monitor's `reference`: its table or its stored file, and the baselines made from them."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -18,6 +19,8 @@ from driftmon.monitor.stored import StoredReference, load_reference, refuse_as_t
 from driftmon.monitor.workers import usable_cpus
 from driftmon.summary.profile import Profile
 from driftmon.windows import Window
+
+log = logging.getLogger(__name__)
 
 
 def open_side(monitor: Monitor, path: str, where: Where, within: Sequence[Window] | None) -> Source:
@@ -73,6 +76,10 @@ class References:
         open_ended = "fixed" in self.styles and not (entry.start and entry.end)
         source = open_side(self.monitor, entry.path, entry.where, None if open_ended else spans.union(needed))
         refuse_as_table(source.fields, entry.path)
+        for name in (live_where(self.monitor, entry).keys() & source.fields.keys()) - entry.where.keys():
+            log.warning(
+                "Only the live side is filtered by %r. To compare like with like, give `reference` a `where`.", name
+            )
         if entry.start or entry.end or entry.rolling or entry.past_weeks or self.monitor.seasonality:
             require_time(self.monitor, source, "reference")
         return source
