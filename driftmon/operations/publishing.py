@@ -46,10 +46,12 @@ def publish(
         log.warning("Not stored or published: %s.", reason)
         return None
     if _superseded(monitor, result):
-        return _decline("the history")
+        log.info("Not published: the history holds a newer window.")
+        return None
     paging = paging_checks(monitor, _leading_to(monitor, result))
     if not _export(monitor, result, paging, checked_at, connect):
-        return _decline("Prometheus's source")
+        log.info("Not published: the metrics are of a newer window.")
+        return None
     if monitor.export.report:
         _write_report(monitor, result, monitor.export.report)
     # A gateway can't compare and swap: a run that finished meanwhile may just have been overwritten.
@@ -59,11 +61,6 @@ def publish(
     return paging
 
 
-def _decline(place: str) -> list[Check] | None:
-    log.info("Not published: %s holds a newer window.", place)
-    return None
-
-
 def _superseded(monitor: Monitor, result: Result) -> bool:
     end = result.end
     return end is not None and any(entry.end > end for entry in history.entries(history.folder(monitor)))
@@ -71,8 +68,15 @@ def _superseded(monitor: Monitor, result: Result) -> bool:
 
 def _leading_to(monitor: Monitor, result: Result) -> list[Result]:
     """The stored results that paging needs, and this one in the place of its own."""
-    stored = history.recent(monitor, result.end, monitor.alert_after) if monitor.alert_after > 1 else []
-    return [*(stored[:-1] if stored and stored[-1].end == result.end else stored), result]
+    if monitor.alert_after == 1:
+        return [result]
+    stored = history.recent(monitor, result.end, monitor.alert_after)
+    if not stored or stored[-1].end != result.end:  # counting what can't be seen would mute drift for ever
+        raise ConfigError(
+            f"`alert_after` counts the windows in {monitor.history}, and this one is not there. "
+            "Put `history` where every worker can read it, such as on an object store."
+        )
+    return [*stored[:-1], result]
 
 
 def _unwell_since(monitor: Monitor, result: Result) -> datetime | None:

@@ -108,8 +108,8 @@ def test_drift_pages_and_retrains_once_an_episode_and_a_clean_partition_resolves
     airflow = site.airflow
     airflow.unpause("retrain_on_drift")
 
-    def land(number, shift):
-        live = write_day(site.home / "data", day(number), shift, seed=1)
+    def land(number, shift, rows=600):
+        live = write_day(site.home / "data", day(number), shift, rows, seed=1)
         return live, airflow.emit("orders", "driftmon_flights", extra={"partition": f"{day(number):%F}"}).finish()
 
     def pages(status):
@@ -151,9 +151,12 @@ def test_drift_pages_and_retrains_once_an_episode_and_a_clean_partition_resolves
     assert announced() == [day(10)]
     assert values(exposed(site.gateway), END, monitor="flights") == [day(14).timestamp()]
 
-    land(14, shift=1)
+    _, broken = land(14, shift=2, rows=60)
+    alarms = {check["kind"] for check in broken.xcom()["checks"] if check["status"] in ("warning", "critical")}
+    assert {"volume", "distribution"} <= alarms
+    land(15, shift=1)
     airflow.runs("retrain_on_drift", 2)[1].finish()
-    assert announced() == [day(10), day(14)]
+    assert announced() == [day(10), day(15)]
 
 
 def test_scheduled_backfilled_manual_and_cleared_runs_on_an_object_store(site):

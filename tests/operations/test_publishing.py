@@ -136,6 +136,8 @@ def test_alert_after_counts_stored_windows_and_a_rerun_counts_once(tmp_path):
         return values((tmp_path / "shop.prom").read_bytes(), "driftmon_muted")
 
     assert [muted_after(5), muted_after(5), muted_after(6)] == [[1], [1], []]
+    with pytest.raises(ConfigError, match="where every worker can read it"):
+        publish(shop, a_result(7, a_check("critical")), day(50))  # stored on some other worker's disk
 
 
 def test_a_bad_spell_is_dated_from_its_first_window(tmp_path):
