@@ -12,7 +12,7 @@ from driftmon.operations.paging import paging_checks
 from driftmon.operations.schedule import due
 from driftmon.outputs import history
 from driftmon.outputs.metrics import Metric, Times, exposition, read_gauge, result_samples
-from driftmon.outputs.prometheus import Gateway, own_textfile
+from driftmon.outputs.prometheus import Gateway, locked_textfile
 from driftmon.result import Check, Result
 
 log = logging.getLogger("driftmon")
@@ -101,7 +101,12 @@ def _export(monitor: Monitor, result: Result, paging: list[Check], checked_at: d
         ends = read_gauge(exposed, Metric.WINDOW_END_TIMESTAMP_SECONDS)
         return result.end is not None and ends.get(monitor.name, float("-inf")) > result.end.timestamp()
 
-    with own_textfile(textfile, monitor.name) if textfile else nullcontext(b"") as current:
+    with locked_textfile(textfile) if textfile else nullcontext(b"") as current:
+        if other := _other_owner(monitor, current):
+            raise ConfigError(
+                f"{textfile} holds the metrics of monitor {other}. Give {monitor.name} an export.textfile of its own, "
+                "or delete the file if the monitor was renamed."
+            )
         if newer(current):
             return False
         if textfile:
@@ -118,6 +123,10 @@ def _export(monitor: Monitor, result: Result, paging: list[Check], checked_at: d
             raise type(error)(f"{error}{kept}") from None
         log.info("Pushed the metrics to %s.", gateway.url)
     return True
+
+
+def _other_owner(monitor: Monitor, exposed: bytes) -> str | None:
+    return min(read_gauge(exposed, Metric.MONITOR_STATUS).keys() - {monitor.name}, default=None)
 
 
 def _write_report(monitor: Monitor, result: Result, uri: str) -> None:
@@ -144,8 +153,9 @@ def publish_stored(monitor: Monitor, connect: Connect = from_environment) -> Non
 def retire(monitor: Monitor, connect: Connect = from_environment) -> None:
     """Remove a monitor's metrics. Its history stays."""
     if (textfile := monitor.export.textfile) and storage.exists(textfile):
-        with own_textfile(textfile, monitor.name):
-            storage.delete(textfile)
+        with locked_textfile(textfile) as current:
+            if not _other_owner(monitor, current):  # its successor may have taken the file over
+                storage.delete(textfile)
     if monitor.export.pushgateway:
         connect(monitor.export.pushgateway).delete("monitor", monitor.name)
     log.info("Monitor %s is retired, and its metrics are removed.", monitor.name)

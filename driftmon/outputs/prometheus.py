@@ -9,8 +9,7 @@ from typing import Any, Self
 from urllib.parse import quote
 
 from driftmon import storage
-from driftmon.errors import ConfigError, DriftmonError, TransientError
-from driftmon.outputs.metrics import Metric, read_gauge
+from driftmon.errors import DriftmonError, TransientError
 
 TIMEOUT_SECONDS = 10
 ATTEMPTS = 3
@@ -86,8 +85,8 @@ def _group(label: str, name: str) -> str:
 
 
 @contextmanager
-def own_textfile(path: str, monitor: str) -> Iterator[bytes]:
-    """The file's text, kept from other runs until the block ends. Another monitor's file is refused."""
+def locked_textfile(path: str) -> Iterator[bytes]:
+    """The file's text, kept from other runs until the block ends."""
     import fcntl
 
     folder = Path(path).parent
@@ -97,12 +96,6 @@ def own_textfile(path: str, monitor: str) -> Iterator[bytes]:
         descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
-        text = storage.read_bytes(path) if storage.exists(path) else b""
-        if others := read_gauge(text, Metric.MONITOR_STATUS).keys() - {monitor}:
-            raise ConfigError(
-                f"{path} holds the metrics of monitor {min(others)}. Give {monitor} an export.textfile of its own, "
-                "or delete the file if the monitor was renamed."
-            )
-        yield text
+        yield storage.read_bytes(path) if storage.exists(path) else b""
     finally:
         os.close(descriptor)

@@ -106,9 +106,9 @@ def test_a_monitor_cannot_take_or_remove_anothers_textfile(tmp_path):
     run(monitor(export=export), a_result(5))
     other = monitor(name="other", export=export)
 
-    for intrude in (lambda: run(other, a_result(6, name="other")), lambda: retire(other)):
-        with pytest.raises(ConfigError, match="holds the metrics of monitor shop"):
-            intrude()
+    with pytest.raises(ConfigError, match="holds the metrics of monitor shop"):
+        run(other, a_result(6, name="other"))
+    retire(other)
     assert values((tmp_path / "shared.prom").read_bytes(), END, monitor="shop") == [day(6).timestamp()]
 
 
