@@ -48,7 +48,7 @@ groups:
           runbook_url: docs/runbook.md#driftmondatasuspect
 
       - alert: DriftmonNoData
-        expr: max without (job, instance) (driftmon_monitor_status == -1)
+        expr: max without (job, instance) (driftmon_monitor_status == -1 unless driftmon_muted)
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.monitor }}: the last window had too little data to check"

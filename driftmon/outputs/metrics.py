@@ -23,7 +23,7 @@ class Metric(Enum):
     SCORE = "Unit-free size of the change."
     THRESHOLD = "The threshold in force, on the score or the distance."
     STATUS = "A check's verdict: -1 no data, 0 ok, 1 warning, 2 critical."
-    MUTED = "1 for an alarming check that does not page."
+    MUTED = "1 for an alarming check, or a window without data, that does not page."
     MISSING_SHARE = "Share of a feature's values that are null, NaN or infinite."
     DRIVER_RANK = "Rank of a column among the drivers of a joint check; 1 is the strongest."
     FIGURE = "An optional figure for comparison, such as PSI."
@@ -87,6 +87,8 @@ Reading = tuple[Metric, dict[str, str], float | None]
 
 def _window_readings(monitor: Monitor, result: Result, times: Times) -> Iterator[Reading]:
     yield Metric.MONITOR_STATUS, {}, STATUS_CODES[result.status]
+    if result.status == "no_data" and result.event:  # a known outage
+        yield Metric.MUTED, {"kind": "", "feature": "", "segment": ""}, 1
     yield Metric.WEIGHTED_SCORE, {}, result.weighted_score
     yield Metric.ROWS, {"side": "reference"}, result.reference_rows
     yield Metric.ROWS, {"side": "live"}, result.live_rows

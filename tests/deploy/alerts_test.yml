@@ -18,6 +18,8 @@ tests:
       - {series: 'driftmon_status{monitor="shop", kind="values", feature="minor"}', values: 2 1 0 -1 stale}
       - {series: 'driftmon_muted{monitor="shop", kind="values", feature="minor"}', values: 1 1 stale}
       - {series: 'driftmon_monitor_status{monitor="shop"}', values: 2 1 0 -1 stale}
+      - {series: 'driftmon_monitor_status{monitor="outage"}', values: 0 0 0 -1 stale}
+      - {series: 'driftmon_muted{monitor="outage"}', values: _ _ _ 1 stale}
       - {series: 'driftmon_info{monitor="shop", dashboard_url="http://d/?a=1&b=2", report_url="http://r"}', values: 1x4}
     alert_rule_test:
       - eval_time: 0m

@@ -124,6 +124,16 @@ def test_drift_in_an_event_is_shown_and_muted(config, tmp_path):
     assert (values(text, "driftmon_status", **own), values(text, "driftmon_muted", **own)) == ([2], [1])
 
 
+def test_an_empty_window_is_muted_in_a_known_outage_and_not_after_it(config, tmp_path):
+    path = config(events=[{"name": "outage", "start": day(5), "end": day(6)}])
+
+    def muted(end):
+        assert driftmon.check(path, at=day(end)).status == "no_data"
+        return values((tmp_path / "shop.prom").read_bytes(), "driftmon_muted", kind="")
+
+    assert [muted(6), muted(7)] == [[1], []]
+
+
 def test_a_disabled_monitor_loses_its_metrics_and_keeps_its_history(config, tmp_path):
     driftmon.check(config(), at=day(5))
 
