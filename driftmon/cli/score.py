@@ -2,17 +2,20 @@
 
 import json
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from driftmon import storage
 from driftmon.cli.configure import loaded
-from driftmon.errors import ConfigError
-from driftmon.result import STATUS_CODES, Result
+from driftmon.errors import ConfigError, DriftmonError
+from driftmon.result import STATUS_CODES, Check, Result
+
+if TYPE_CHECKING:
+    from driftmon.config import Monitor
 
 log = logging.getLogger("driftmon")
 
@@ -33,7 +36,7 @@ def register(app: typer.Typer) -> None:
         app.command(rich_help_panel="Checking data")(command)
 
 
-def _show(result: Result, as_json: bool) -> None:
+def _show(result: Result, as_json: bool, paging: Sequence[Check] | None = None) -> None:
     if as_json:
         print(json.dumps(result.to_dict(), allow_nan=False), flush=True)
         return
@@ -41,7 +44,20 @@ def _show(result: Result, as_json: bool) -> None:
 
     from driftmon.outputs.terminal import print_result
 
-    print_result(result, Console())
+    print_result(result, Console(), paging)
+
+
+def _paging(monitor: "Monitor", result: Result) -> Sequence[Check] | None:
+    """Which alarms raise an alert, or None when the history cannot be read: the verdict is shown all the same."""
+    from driftmon.operations import paging_checks
+    from driftmon.outputs import history
+
+    try:
+        stored = history.recent(monitor, result.end, monitor.alert_after) if monitor.alert_after > 1 else []
+    except DriftmonError:
+        return None
+    earlier = stored[:-1] if stored and stored[-1].end == result.end else stored
+    return paging_checks(monitor, [*earlier, result])
 
 
 def _save(page: str, path: str) -> None:
@@ -110,11 +126,13 @@ def check(
                 operations.check(monitor, at, progress, scored.append)
         finally:  # a failure to publish must not hide the verdict
             for result in scored:
-                _show(result, as_json)
+                paging = _paging(monitor, result)
+                _show(result, as_json, paging)
                 if html:
                     from driftmon.outputs.report import render_report
 
-                    _save(render_report(result, history.recent(monitor, result.end, history.TREND_WINDOWS)), html)
+                    past = history.recent(monitor, result.end, history.TREND_WINDOWS)
+                    _save(render_report(result, past, paging), html)
     if monitor.window and not at and not scored[0].live_rows:
         log.info("The last complete window has no rows. To check an earlier one, give its end with --at.")
     _fail_on(fail_on, scored)
@@ -132,10 +150,11 @@ def backtest(
     from rich.console import Console
 
     from driftmon import monitor as scoring
+    from driftmon.operations import paging_checks
     from driftmon.outputs.terminal import print_backtest, progress_bar
     from driftmon.windows import parse_moment, windows_between
 
-    results = []
+    results, paging = [], []
     with loaded(config) as monitor, progress_bar("Backtest") as progress:
         if monitor.window is None:
             raise ConfigError(f"{config} has no windows to replay. Set `time_column`, or use `driftmon check`.")
@@ -144,14 +163,15 @@ def backtest(
             raise ConfigError(f"No whole window of {monitor.window} lies from {start} to {end}. Give a later --end.")
         for result in scoring.backtest(monitor, windows, progress):
             results.append(result)
+            paging.append(paging_checks(monitor, results))
             if as_json:
                 _show(result, as_json)
     if not as_json:
-        print_backtest(results, Console())
+        print_backtest(results, Console(), paging)
     if html:
         from driftmon.outputs.report import render_backtest
 
-        _save(render_backtest(results), html)
+        _save(render_backtest(results, paging), html)
     _fail_on(fail_on, results)
 
 

@@ -43,16 +43,16 @@ def explain_joint(
         evidence = _correlation(x, y, old, new) or _offset(x, y, old, new) or _combination(x, y)
         sentence = f"the relation between {first} and {second} changed"
     elif view == "neighbour":
-        evidence = _combination(x, y)
-        sentence = f"the rows' combinations of values changed, most in {words.listing(leading)}"
+        evidence = _combination(x, y) or _directions(leading, old, new, spread=False)
+        sentence = "the rows' combinations of values changed"
     elif view == "spread":
         evidence = _directions(leading, old, new, spread=True)
-        sentence = "the rows' spread changed" + ("" if evidence else f", most in {words.listing(leading)}")
+        sentence = "the rows' spread changed"
     else:
         evidence = _directions(leading, old, new, spread=False) or _correlation(x, y, old, new)
-        sentence = "the rows shifted as a whole" + ("" if evidence else f", most in {words.listing(leading)}")
+        sentence = "the rows shifted as a whole"
     return Account(
-        f"{sentence}: {evidence}" if evidence else sentence,
+        f"{sentence}: {evidence}" if evidence else sentence,  # without evidence, the drivers are all there is
         {"relation": [first, second]},
         relation_plot(x, y) if plot else None,
     )
@@ -141,20 +141,27 @@ def _directions(names: Sequence[str], old: Table, new: Table, *, spread: bool) -
     return ", ".join(f"{words.listing(alike)} {way}" for way, alike in ways.items()) or None
 
 
+def _mix_changed(column: Classes) -> bool:
+    sides = column.reference, column.live
+    before, after = (np.bincount(side, minlength=len(column.names)) / len(side) for side in sides)
+    return bool(np.any(np.abs(after - before) >= CLEAR * _errors(column, before, after)))
+
+
 def _gaps(*sides: Numbers | Labels) -> str | None:
-    old, new = (np.mean(side.codes < 0 if isinstance(side, Labels) else ~np.isfinite(side.values)) for side in sides)
-    return f"{'more' if new > old else 'less'} often missing" if abs(new - old) >= 0.1 else None
+    old, new = (side.codes < 0 if isinstance(side, Labels) else ~np.isfinite(side.values) for side in sides)
+    rise, error = new.mean() - old.mean(), np.append(old, new).std() * (1 / len(old) + 1 / len(new)) ** 0.5
+    return f"{'more' if rise > 0 else 'less'} often missing" if abs(rise) >= max(0.05, CLEAR * error) else None
 
 
 def _direction(before: Numbers | Labels, after: Numbers | Labels, spread: bool) -> str | None:
     """Which way a column went, by where the live rows rank among the reference's."""
     if not (isinstance(before, Numbers) and isinstance(after, Numbers)):
-        return "in a new mix"
+        return "in a new mix" if _mix_changed(classes_of("", before, after)) else None
     usual, now = Values.of(before.values), Values.of(after.values)
     if min(usual.mass, now.mass) < FEW:
         return None
     was, ranks = (usual.cdf(side.sorted) + usual.cdf(side.sorted, "left") - 1 for side in (usual, now))
     lean = np.abs(ranks).mean() - np.abs(was).mean() if spread else ranks.mean() - was.mean()
-    if abs(lean) <= 2 * was.std() * (1 / usual.mass + 1 / now.mass) ** 0.5:
+    if abs(lean) <= 2.5 * was.std() * (1 / usual.mass + 1 / now.mass) ** 0.5:
         return None
     return (("narrower", "wider") if spread else ("down", "up"))[int(lean > 0)]

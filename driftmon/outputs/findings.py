@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import time
 
 from driftmon.explain import words
 from driftmon.result import STATUS_CODES, Check, Result, Status
 
 Key = tuple[str, str | None, str | None]  # kind, feature, segment: unique in a result
+Paging = Sequence[Check]  # those of a window's checks that raise an alert, after events and `alert_after`
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Finding:
 
     check: Check
     others: tuple[Check, ...]
+    waiting: bool = False  # for `alert_after` windows in a row
 
     @property
     def note(self) -> str:
@@ -24,10 +26,14 @@ class Finding:
         drivers = (check.drivers or ())[:3] if check.alarming else ()
         if len(drivers) > 1 and not all(driver in notes[0] for driver in drivers):
             notes.append(f"drivers: {', '.join(drivers)}")
+        if check.alarming and "reference" in check.details:
+            notes.append(f"against the {check.details['reference'].replace('_', ' ')} reference")
         if self.others:
             notes.append(f"also in {words.listing([other.segment or 'all rows' for other in self.others])}")
         if check.alarming and not check.pages:
             notes.append("does not page")
+        elif self.waiting:
+            notes.append("does not page yet (alert_after)")
         return "; ".join(note.rstrip(".") for note in notes if note)
 
 
@@ -37,6 +43,7 @@ class Tally:
 
     worst: Check
     statuses: Counter[Status]
+    sent: int  # how many of its alarms raise an alert
 
     @property
     def alarms(self) -> int:
@@ -63,6 +70,28 @@ def findings(checks: Iterable[Check]) -> list[Finding]:
     ]
 
 
+def alarms(result: Result, paging: Paging | None = None) -> list[Finding]:
+    sent = set(map(key_of, paging or ()))
+    found = findings(check for check in result.checks if check.alarming)
+    return [replace(item, waiting=paging is not None and key_of(item.check) not in sent) for item in found]
+
+
+def paging_of(results: Sequence[Result], given: Sequence[Paging] | None) -> Sequence[Paging]:
+    """What was decided for each window; failing that, every alarm that may page does so at once."""
+    return given or [[check for check in result.checks if check.alarming and check.pages] for result in results]
+
+
+def outcome(result: Result, paging: Paging) -> str:
+    """What a window sends, under the shipped alert rules and routes."""
+    if _unexpectedly_empty(result) or any(check.status == "critical" for check in paging):
+        return "page"
+    return "ticket" if paging else "nothing"
+
+
+def _unexpectedly_empty(result: Result) -> bool:
+    return result.status == "no_data" and not result.event
+
+
 def gaps(result: Result) -> list[Finding]:
     """What could not be checked, once a feature, unless the window's reason or a schema alarm says why already."""
     explained = {check.feature for check in result.checks if check.kind == "schema" and check.alarming}
@@ -73,20 +102,22 @@ def gaps(result: Result) -> list[Finding]:
     return [] if result.reason else list(found.values())
 
 
-def tallies(results: Iterable[Result]) -> list[Tally]:
+def tallies(results: Iterable[Result], paging: Sequence[Paging]) -> list[Tally]:
     """Every check, those that alarmed most often first."""
     series: dict[Key, list[Check]] = {}
     for result in results:
         for check in result.checks:
             series.setdefault(key_of(check), []).append(check)
+    sent = Counter(key_of(check) for checks in paging for check in checks)
     found = [
-        Tally(
-            max(checks, key=lambda check: (STATUS_CODES[check.status], check.pressure)),
-            Counter(check.status for check in checks),
-        )
-        for checks in series.values()
+        Tally(max(checks, key=_severity), Counter(check.status for check in checks), sent[key])
+        for key, checks in series.items()
     ]
     return sorted(found, key=lambda tally: (-tally.alarms, -tally.worst.pressure, name_of(tally.worst)))
+
+
+def _severity(check: Check) -> tuple[int, float]:
+    return STATUS_CODES[check.status], check.pressure
 
 
 def silent_checks(records: Sequence[Tally]) -> list[str]:
@@ -99,10 +130,14 @@ def silent_checks(records: Sequence[Tally]) -> list[str]:
     return lines
 
 
-def worst_windows(results: Sequence[Result], most: int) -> list[Result]:
-    """At most this many, still in order of time."""
-    severity = [(STATUS_CODES[r.status], max((check.pressure for check in r.checks), default=0)) for r in results]
-    return [results[at] for at in sorted(sorted(range(len(results)), key=severity.__getitem__, reverse=True)[:most])]
+def worst_windows(results: Sequence[Result], most: int, *, calm: bool = False) -> list[int]:
+    """The places of at most this many, in order of time. Those that are ok count only if `calm`."""
+    ranks = {
+        at: (STATUS_CODES[result.status], max((check.pressure for check in result.checks), default=0))
+        for at, result in enumerate(results)
+        if calm or result.status != "ok"
+    }
+    return sorted(sorted(ranks, key=ranks.__getitem__, reverse=True)[:most])
 
 
 def name_of(check: Check, *, segment: bool = True) -> str:
@@ -117,9 +152,10 @@ def story(check: Check) -> str:
 def causes(result: Result) -> str:
     """'missing: dep_time and air_time; joint: all'."""
     names: dict[str, list[str]] = {}
-    for finding in findings(check for check in result.checks if check.alarming):
+    for finding in alarms(result):
         names.setdefault(finding.check.kind, []).append(name_of(finding.check))
-    return "; ".join(f"{kind}: {words.listing(found, 2)}" for kind, found in names.items()) or result.reason or ""
+    parts = [f"{kind}: {words.listing(found, 2)}" for kind, found in names.items()] or [result.reason or ""]
+    return "; ".join(filter(None, [result.event and f"during {result.event}", *parts]))
 
 
 def figure(value: float | None) -> str:
@@ -182,9 +218,16 @@ def status_name(status: Status) -> str:
 
 
 def alarm_rate(results: Sequence[Result]) -> str:
-    alarms = sum(result.status in ("warning", "critical") for result in results)
-    share = words.percent(alarms / max(1, len(results)))
-    return f"{alarms:,} of {words.count(len(results), 'window')} would have alarmed ({share})"
+    loud = sum(result.status in ("warning", "critical") for result in results)
+    share = words.percent(loud / max(1, len(results)))
+    return f"{loud:,} of {words.count(len(results), 'window')} would have alarmed ({share})"
+
+
+def alert_rate(results: Sequence[Result], paging: Sequence[Paging]) -> str:
+    sent = Counter(map(outcome, results, paging))
+    empty = sum(map(_unexpectedly_empty, results))
+    pages = f"{sent['page']:,} would page" + (f" ({empty:,} for having no data)" if empty else "")
+    return f"After events and alert_after, {pages} and {sent['ticket']:,} would raise a ticket"
 
 
 def skipped_by_reason(result: Result) -> dict[str, list[str]]:

@@ -12,13 +12,13 @@ from rich.text import Text
 
 from driftmon.explain import words
 from driftmon.outputs import findings
-from driftmon.outputs.findings import Finding, figure, name_of, printable, status_name
+from driftmon.outputs.findings import Finding, Paging, figure, name_of, printable, status_name
 from driftmon.result import DRIFT_KINDS, Result, Status
 
 MOST_ALARMS, MOST_GAPS, MOST_SKIPS, MOST_WINDOWS = 20, 5, 4, 30
 ROWS = 12  # quiet checks fill the table up to this many
 LOG_WIDTH = 120
-NOTE_WIDTH = 48  # a sentence goes beside its row when this much is free, and below it otherwise
+NOTE_WIDTH = 40  # a sentence goes beside its row when this much is free, and below it otherwise
 GAP = "  "
 STYLES: dict[Status, str] = {"critical": "bold red", "warning": "yellow", "no_data": "magenta", "ok": "green"}
 
@@ -30,12 +30,12 @@ class Row:
     note: str = ""
 
 
-def print_result(result: Result, console: Console) -> None:
+def print_result(result: Result, console: Console, paging: Paging | None = None) -> None:
     _headline(console, result.status, result.monitor, findings.span(result, result))
     _say(console, ", ".join(findings.facts(result)))
     if result.reason:
         _say(console, result.reason, STYLES["no_data"])
-    alarms = findings.findings(check for check in result.checks if check.alarming)
+    alarms = findings.alarms(result, paging)
     shown = [*alarms[:MOST_ALARMS], *findings.gaps(result)[:MOST_GAPS]]
     quiet = [c for c in result.checks if c.status == "ok" and c.kind in DRIFT_KINDS and c.segment is None]
     shown += [Finding(check, ()) for check in quiet[: max(0, ROWS - len(shown))]]
@@ -61,7 +61,7 @@ def result_text(result: Result) -> str:
     return text.getvalue()
 
 
-def print_backtest(results: Iterable[Result], console: Console) -> None:
+def print_backtest(results: Iterable[Result], console: Console, paging: Sequence[Paging] | None = None) -> None:
     """The windows that alarmed, then how often each check did."""
     windows = list(results)
     if not windows:
@@ -69,16 +69,15 @@ def print_backtest(results: Iterable[Result], console: Console) -> None:
         return
     _headline(console, None, windows[0].monitor, findings.span(windows[0], windows[-1]))
     _say(console, findings.census(windows, "window"))
-    notable = windows if len(windows) <= ROWS else [result for result in windows if result.status != "ok"]
-    rows = [
-        Row(r.status, (status_name(r.status), findings.window_name(r), f"{r.live_rows:,}"), findings.causes(r))
-        for r in findings.worst_windows(notable, MOST_WINDOWS)
-    ]
-    _table(console, ("Status", "Window", "Rows"), rows, text_columns=2, note="Causes")
-    if len(notable) > len(rows):
-        _say(console, f"These are the worst {len(rows)} of {len(notable):,}. --json and --html list them all.", "dim")
-    _print_tallies(findings.tallies(windows), console)
+    paging = findings.paging_of(windows, paging)
+    listed = findings.worst_windows(windows, MOST_WINDOWS, calm=len(windows) <= ROWS)
+    rows = [_window_row(windows[at], paging[at]) for at in listed]
+    _table(console, ("Status", "Window", "Sends", "Rows"), rows, text_columns=3, note="Causes")
+    if (notable := sum(result.status != "ok" for result in windows)) > len(rows):
+        _say(console, f"These are the worst {len(rows)} of {notable:,}. --json lists them all.", "dim")
+    _print_tallies(findings.tallies(windows, paging), console)
     _say(console, f"{findings.alarm_rate(windows)}.", "bold")
+    _say(console, f"{findings.alert_rate(windows, paging)}.", "bold")
 
 
 @contextmanager
@@ -95,6 +94,11 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
+def _window_row(result: Result, paging: Paging) -> Row:
+    cells = findings.window_name(result), findings.outcome(result, paging), f"{result.live_rows:,}"
+    return Row(result.status, (status_name(result.status), *cells), findings.causes(result))
+
+
 def _print_tallies(tallies: Sequence[findings.Tally], console: Console) -> None:
     loud = [tally for tally in tallies if tally.alarms]
     rows = [
@@ -103,13 +107,16 @@ def _print_tallies(tallies: Sequence[findings.Tally], console: Console) -> None:
             (
                 tally.worst.kind,
                 name_of(tally.worst),
-                *(f"{count:,}" for count in (tally.statuses["warning"], tally.statuses["critical"], tally.scored)),
+                *(
+                    f"{count:,}"
+                    for count in (tally.statuses["warning"], tally.statuses["critical"], tally.sent, tally.scored)
+                ),
                 words.percent(tally.alarms / tally.scored),
             ),
         )
         for tally in loud[: 2 * MOST_ALARMS]
     ]
-    _table(console, ("Check", "Feature", "Warning", "Critical", "Windows", "Alarmed"), rows, text_columns=2)
+    _table(console, ("Check", "Feature", "Warning", "Critical", "Sent", "Windows", "Alarmed"), rows, text_columns=2)
     console.print()
     if len(loud) > len(rows):
         _say(console, f"{words.count(len(loud) - len(rows), 'more check')} alarmed, none more often.")

@@ -1,5 +1,6 @@
 """Whatever holds a sample, as float64 points or as labels. Everything past this file trusts its arrays."""
 
+import sys
 from collections.abc import Mapping
 from decimal import Decimal
 from numbers import Real
@@ -81,6 +82,11 @@ def with_weights(given: Any, weights: Any, name: str) -> tuple[Any, Floats | Non
         if weights is not None:
             raise DataError(f"`{name}` is a table of masses, so it has its weights already. Remove `{name}_weights`.")
         given, weights = list(given), list(given.values())
+    if _may_be_a_table(given):
+        raise DataError(
+            f"`{name}` is a Series that may hold values, or the masses of its index as `value_counts()` does. "
+            f"Give `{name}.to_dict()` for masses, or `{name}.to_numpy()` for values."
+        )
     rows = len(as_array(given, name))
     if weights is None:
         return given, None
@@ -93,6 +99,17 @@ def with_weights(given: Any, weights: Any, name: str) -> tuple[Any, Floats | Non
         if not 0 < masses.sum() < np.inf:
             raise DataError(f"`{name}_weights` sums to {masses.sum():g}. Give a positive, finite total.")
     return given, masses
+
+
+def _may_be_a_table(given: Any) -> bool:
+    """Whether it is a pandas Series of numbers shaped as `value_counts()` or `groupby().size()` leave them."""
+    pd = sys.modules.get("pandas")  # not loaded: then it is no Series
+    if pd is None or not isinstance(given, pd.Series) or given.dtype.kind not in "iuf":
+        return False
+    by_label = given.index.name is not None or given.index.dtype.kind == "O"
+    if given.name in ("count", "proportion"):
+        return bool(by_label or given.is_monotonic_decreasing or not given.index.equals(pd.RangeIndex(len(given))))
+    return bool(by_label and given.name is None)
 
 
 def _refuse_gaps(array: NDArray[Any], name: str) -> None:

@@ -73,6 +73,13 @@ def test_shift_and_spread_say_which_way():
     assert explain("spread", old, wider).sentence.endswith("air_time and distance wider")
 
 
+def test_only_the_columns_that_moved_are_named():
+    old, new = ({**related(seed), "c": np.random.default_rng(seed + 5).choice(list("abc"), 2000)} for seed in (0, 1))
+    assert explain("shift", old, new | {"air_time": new["air_time"] + 20}).sentence.endswith(": air_time up")
+    assert explain("shift", old, new | {"c": np.char.replace(new["c"], "a", "b")}).sentence.endswith(": c in a new mix")
+    assert explain("shift", old, new).sentence == "the rows shifted as a whole"
+
+
 def test_a_new_topic_is_measured_on_rows_that_did_not_choose_its_direction():
     rng = np.random.default_rng(0)
     old, same, new = rng.normal(size=(3, 1000, 384))

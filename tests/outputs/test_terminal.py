@@ -108,13 +108,25 @@ def test_a_backtest_ends_with_how_often_each_check_alarmed():
     scores = [0.3, 0.15, 0.15, None] + [0.0] * 37
     results = (result(check("delay", s), check("calm", 0), check("gone", None), day=d) for d, s in enumerate(scores))
     lines = shown(results, printer=print_backtest).splitlines()
-    assert ["critical", "2013-02-08", "930", "distribution:", "delay"] in [line.split() for line in lines]
-    assert lines[-5].split() == ["distribution", "delay", "2", "1", "40", "7.5%"]
-    assert lines[-3:] == [
+    assert ["critical", "2013-02-08", "page", "930", "distribution:", "delay"] in [line.split() for line in lines]
+    assert lines[-6].split() == ["distribution", "delay", "2", "1", "3", "40", "7.5%"]
+    assert lines[-4:] == [
         "1 check never alarmed.",
         "Never had the data to be scored: gone.",
         "3 of 41 windows would have alarmed (7.3%).",
+        "After events and alert_after, 1 would page and 2 would raise a ticket.",
     ]
+
+
+def test_a_backtest_tells_alarms_from_what_is_sent():
+    sale, empty = result(check("a", 1, pages=False), event="the sale"), result(day=1, reason="No rows.")
+    text = shown([sale, empty, result(day=2, event="an outage")], 120, print_backtest)
+    assert re.search("2013-02-08 +nothing +930 +during the sale; distribution: a", text)
+    assert "1 would page (1 for having no data) and 0 would raise a ticket" in text
+
+
+def test_an_alarm_names_its_reference():
+    assert "against the past weeks reference" in result_text(result(check("a", 1, details={"reference": "past_weeks"})))
 
 
 def test_a_long_loud_backtest_keeps_its_worst_windows():

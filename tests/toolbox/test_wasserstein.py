@@ -163,6 +163,24 @@ def test_every_container_gives_the_float64_answer(contain, d):
     assert found == pytest.approx(stats.wasserstein_distance_nd(u, v), rel=1e-9)
 
 
+@pytest.mark.parametrize("values", [["a", "a", "b"], [0, 0, 1], [7.5, 7.5, 2]])
+def test_counts_in_a_series_are_not_mistaken_for_values(values):
+    column = pd.Series(values, name="x")
+    tables = (
+        column.value_counts(),
+        column.rename(None).value_counts(normalize=True),
+        column.to_frame().groupby("x").size(),
+    )
+    for counts in tables:
+        with pytest.raises(DataError, match=r"u\.to_dict\(\)"):
+            wasserstein(counts, counts)
+        assert wasserstein(counts.to_dict(), values) == pytest.approx(0)
+
+
+def test_an_ordinary_column_is_values_whatever_its_name_or_index():
+    assert wasserstein(pd.Series([1, 2], name="count"), pd.Series([5, 6], ["ann", "bo"], name="age")) == 4
+
+
 def test_frames_are_matched_by_column_name():
     frame = pd.DataFrame({"a": [1, 2], "b": [30, 40]})
     assert wasserstein(frame, frame[["b", "a"]]) == 0

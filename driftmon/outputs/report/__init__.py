@@ -10,6 +10,7 @@ from markupsafe import Markup
 from driftmon.explain import words
 from driftmon.explain.labels import POOLS
 from driftmon.outputs import findings
+from driftmon.outputs.findings import Paging
 from driftmon.outputs.report import cards
 from driftmon.outputs.report.charts import drawing
 from driftmon.outputs.report.timelines import heat_map, trend
@@ -21,26 +22,27 @@ MOST_CARDS, MOST_NOTEBOOK_CARDS, MOST_TRENDS = 56, 6, 9
 MOST_EARLIER = 60
 
 
-def render_report(result: Result, history: Sequence[Result] = ()) -> str:
+def render_report(result: Result, history: Sequence[Result] = (), paging: Paging | None = None) -> str:
     """The verdict and its causes, then each feature. Earlier results of the monitor give the trends."""
-    return _window("report.html", result, history, MOST_CARDS)
+    return _window("report.html", result, history, paging, MOST_CARDS)
 
 
 def notebook_html(result: Result) -> str:
     """A short report as a fragment, whose styles leave the rest of the notebook alone."""
-    return _window("notebook.html", result, (), MOST_NOTEBOOK_CARDS)
+    return _window("notebook.html", result, (), None, MOST_NOTEBOOK_CARDS)
 
 
-def render_backtest(results: Iterable[Result]) -> str:
+def render_backtest(results: Iterable[Result], paging: Sequence[Paging] | None = None) -> str:
     windows = list(results)
-    tallies = findings.tallies(windows)
+    paging = findings.paging_of(windows, paging)
+    tallies = findings.tallies(windows, paging)
     with drawing() as easel:
         overview = heat_map(easel, windows)
         trends = [(tally.worst, trend(easel, windows, tally.worst)) for tally in tallies[:MOST_TRENDS]]
-    return _render("backtest.html", results=windows, tallies=tallies, heat_map=overview, trends=trends)
+    return _render("backtest.html", results=windows, paging=paging, tallies=tallies, heat_map=overview, trends=trends)
 
 
-def _window(template: str, result: Result, history: Sequence[Result], most: int) -> str:
+def _window(template: str, result: Result, history: Sequence[Result], paging: Paging | None, most: int) -> str:
     earlier = [past for past in history if past.end and result.end and past.end < result.end][-MOST_EARLIER:]
     groups = cards.groups(result)
     with drawing() as easel:
@@ -48,7 +50,7 @@ def _window(template: str, result: Result, history: Sequence[Result], most: int)
     return _render(
         template,
         result=result,
-        alarms=findings.findings(check for check in result.checks if check.alarming),
+        alarms=findings.alarms(result, paging),
         gaps=findings.gaps(result),
         cards=drawn,
         left_out=len(groups) - len(drawn),
