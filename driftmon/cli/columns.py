@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from driftmon import storage
-from driftmon.config import Inspection, Key, Monitor, Problem, match_columns, nearest
+from driftmon.config import Inspection, Key, Monitor, Problem, load_monitor, match_columns, nearest
 from driftmon.errors import ConfigError, DriftmonError
 from driftmon.windows import Window
 
@@ -48,11 +48,27 @@ def column_problems(found: Inspection, *, remote: bool) -> list[Problem]:
         known = known | own if known and own else set()
     excluded = ((index, name) for index, name in enumerate(monitor.exclude) if not set(name) & set("*?["))
     wanted += [(("exclude", index), name, "monitor's", known) for index, name in excluded]
-    return problems + [
+    problems += [
         found.problem(key, f"The {side} data has no column {name!r}.{_hint(name, names)}")
         for key, name, side, names in wanted
         if names and not match_columns(name, names)
     ]
+    return problems or ([] if found.problems else list(_rehearsed(found, remote=remote)))
+
+
+def _rehearsed(found: Inspection, *, remote: bool) -> Iterator[Problem]:
+    """What else a check would refuse: a column's type, too short a window, a stored reference that does not fit."""
+    from driftmon.monitor import rehearse
+
+    monitor = load_monitor(found.file)
+    for index, entry in enumerate(monitor.references):
+        if remote or not any(path and storage.is_uri(path) for path in (entry.path, entry.stored, monitor.live.path)):
+            try:
+                rehearse(monitor, entry)
+            except ConfigError as error:
+                yield found.problem(("window",) if "Use a `window`" in str(error) else ("reference", index), str(error))
+            except DriftmonError:
+                continue  # out of reach, which was said above
 
 
 def _hint(name: str, names: Collection[str]) -> str:

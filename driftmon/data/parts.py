@@ -148,7 +148,7 @@ class ParquetFile(Part):
         except (OSError, pa.ArrowException, ValueError) as error:
             cause = " ".join(str(error).split())[:200].rstrip(".")
             raise storage.store_failure(self.name, "read", error) or DataError(
-                f"{self.name} is not Parquet, or is truncated or corrupt ({cause}). Rewrite it, or move it away."
+                f"{self.name} is not Parquet, or is truncated or corrupt ({cause}). Write it as Parquet, or remove it."
             ) from None
 
     def _open_file(self) -> Any:

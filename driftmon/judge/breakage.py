@@ -27,7 +27,7 @@ PERCENTILES = (np.arange(100) + 0.5) / 100
 class Test(NamedTuple):
     name: str
     share: Callable[[Any], float]
-    subject: str  # completes "2% of ..."
+    subject: str | Callable[[Any], str]  # completes "2% of ..."
     direction: int = 0
     usual: float | None = None  # the reference's share, where it is not measured like a window's
 
@@ -40,7 +40,7 @@ def breakage_probes(reference: Observed[Any], windows: Sequence[Observed[Any]]) 
             lambda side: _rate(test.share(side.present), side),
             before,
             windows,
-            subject=test.subject,
+            subject=lambda side: test.subject(side.present) if callable(test.subject) else test.subject,
             direction=test.direction,
         )
 
@@ -82,30 +82,40 @@ def _number_tests(reference: Values, rows: float) -> Iterator[Test]:
 
 def _range_tests(reference: Values, rows: float) -> Iterator[Test]:
     """Values twice as far from the median as the reference's last thousandth, or of a sign that it never had."""
-    least, median, most = bulk(reference, rows, 0.001)
+    # That thousandth may itself be sentinels, so it counts for no more than a few bulks beyond the bulk.
+    low, median, high = bulk(reference, rows, 0.01)
+    least, _, most = bulk(reference, rows, 0.001)
+    least, most = max(least, low - 2 * (high - low)), min(most, high + 2 * (high - low))
     margin = max((most - least) / 4, abs(median) * 1e-5 if least == most else 0)
-    low, high = (
-        _rounded(end, margin) for end in (least - max(median - least, margin), most + max(most - median, margin))
-    )
-    smallest, below = bulk(reference, rows, 0)[0], f"values are below {low:,.12g}"
-    if low < 0 <= smallest:
-        zero_is_odd = smallest > median / 10  # any nearer, and rounding alone makes zeros
-        low, below = (math.ulp(0), "values are zero or negative") if zero_is_odd else (0.0, "values are negative")
     usual = reference.quantiles(LANDMARKS).tolist()
 
-    def fence(values: Values, limit: float, side: int) -> float:
+    def fence(values: Values, end: float, side: int) -> float:
         """When the whole column has moved or widened, the fence goes with it: that is drift, and not breakage."""
         now = values.quantiles(LANDMARKS).tolist()
         trailing = 0 if side > 0 else -1
         moved = now[trailing] - usual[trailing]
         stretch = min(MOST_STRETCH, (now[2] - now[1]) / (usual[2] - usual[1])) if usual[2] > usual[1] else 1
-        widened = (limit - median) * (stretch - 1) if stretch > 1.25 and not (side < 0 <= smallest) else 0
-        return float(limit + widened + (moved if side * moved > margin else 0))
+        reach = (abs(end - median) + max(abs(end - median), margin)) * (stretch if stretch > 1.25 else 1)
+        return _rounded(median + side * reach + (moved if side * moved > margin else 0), margin)
 
-    yield Test("below", lambda values: float(values.cdf(fence(values, low, -1), "left")), below, 1)
-    yield Test(
-        "above", lambda values: 1 - float(values.cdf(fence(values, high, 1))), f"values are above {high:,.12g}", 1
-    )
+    def beyond(name: str, end: float, side: int) -> Test:
+        def share(values: Values) -> float:
+            limit = fence(values, end, side)
+            return float(1 - values.cdf(limit) if side > 0 else values.cdf(limit, "left"))
+
+        return Test(name, share, lambda values: f"values are {name} {fence(values, end, side):,.12g}", 1)
+
+    # A column that is positive but for its own sentinels is still a positive column.
+    smallest = bulk(reference, rows, 0)[0]
+    if low > 0 and reference.cdf(0) == reference.cdf(-low):
+        smallest = float(reference.quantiles(reference.cdf(0) + 0.5 / rows))
+    if not fence(reference, least, -1) < 0 <= smallest:
+        yield beyond("below", least, -1)
+    elif smallest > median / 10:  # any nearer, and rounding alone makes zeros
+        yield Test("below", lambda values: float(values.cdf(0)), "values are zero or negative", 1)
+    else:
+        yield Test("below", lambda values: float(values.cdf(0, "left")), "values are negative", 1)
+    yield beyond("above", most, 1)
 
 
 def _spread_test(reference: Values, median: float) -> Test:
@@ -144,4 +154,4 @@ def _share_at(value: float, values: Values) -> float:
 
 def _rounded(value: float, precision: float) -> float:
     """To two digits of `precision`, so that a sentence can state the very limit that is tested."""
-    return round(value, 1 - math.floor(math.log10(precision))) if precision else value
+    return round(value, 1 - math.floor(math.log10(precision))) if precision and math.isfinite(value) else value

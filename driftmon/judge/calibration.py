@@ -9,12 +9,13 @@ from driftmon.config import Feature, Settings, Thresholds
 from driftmon.judge.learning import Variation
 from driftmon.judge.verdict import Probe, Rules
 from driftmon.result import CheckKind, ColumnKind
-from driftmon.summary.cells import OTHER_SEGMENT, Cell, Layout, pool
+from driftmon.summary.cells import OTHER_SEGMENT, Cell, Layout, Size, pool
 from driftmon.summary.profile import Profile
 
 Seen = TypeVar("Seen")
 
 BUDGET: Mapping[CheckKind, float] = {"distribution": 0.4, "joint": 0.3, "values": 0.15, "missing": 0.1, "volume": 0.05}
+LEAST_INDEPENDENT_ROWS = 10
 SLOT_WINDOWS = 14  # a season with fewer windows than this also learns from the other seasons
 
 
@@ -53,14 +54,12 @@ class Budget:
     segments: Sequence[str]
     references: int = 1
 
-    def rules(self, kind: CheckKind, segment: str | None, own: Thresholds | Literal["auto"] | None = "auto") -> Rules:
-        """`own` is a feature's or a group's thresholds; None takes the monitor's."""
+    def rules(self, kind: CheckKind, segment: str | None, thresholds: Thresholds | Literal["auto"] = "auto") -> Rules:
         kinds = sum(BUDGET[name] for name, count in self.checks.items() if count)
         alpha = self.settings.false_alarm_rate * BUDGET[kind] / kinds / self.checks[kind] / self.references
         if self.segments:
             alpha /= 2 if segment is None else 2 * len(self.segments)
-        shared = self.settings.missing_thresholds if kind == "missing" else self.settings.thresholds
-        return Rules(alpha, own or shared, self.settings.noise_floor)
+        return Rules(alpha, thresholds, self.settings.noise_floor)
 
 
 def checked_segments(reference: Profile, min_rows: int) -> list[str]:
@@ -99,6 +98,16 @@ def calibrate(
         return [replace(probe, variation=borrowed(segment)[probe.name]) for probe in own(slot, segment)]
 
     return probes
+
+
+def too_alike(size: Size, likeness: float, side: str, min_rows: int) -> str | None:
+    """When a few units or weights hold most rows, the noise floor is so high that nothing could alarm."""
+    if (worth := size.effective_rows(likeness)) >= min(min_rows, LEAST_INDEPENDENT_ROWS) - 1e-9:
+        return None
+    return (
+        f"The {side}'s {size.rows:,} rows are worth only {worth:.0f} independent ones: a few values of `unit`, or "
+        "weights, hold most of them. Make a placeholder such as 'guest' null, or leave its rows out."
+    )
 
 
 def too_few(count: float, what: str, side: str, min_rows: int) -> str:

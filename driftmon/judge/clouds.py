@@ -1,6 +1,6 @@
 """The joint methods that solve a transport problem between seeded samples, with noise from dealing them out again."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,12 +21,12 @@ class Cloud:
     units: Ints  # points with one value are dealt together
 
 
-def cloud_probes(group: JointGroup, reference: Cloud, windows: Sequence[Cloud]) -> list[Probe[Cloud]]:
+def cloud_probes(
+    group: JointGroup, spread: Callable[..., Sequence[float]], reference: Cloud, windows: Sequence[Cloud]
+) -> list[Probe[Cloud]]:
     from driftmon.distances.solvers import cloud_distance
 
-    def distance(u: Floats, v: Floats) -> float:
-        options = group.model_dump(include={"method", "p", "metric", "regularisation", "reach", "device"})
-        return cloud_distance(u, v, seed=SEED, **options)
+    options = group.model_dump(include={"method", "p", "metric", "regularisation", "reach", "device"})
 
     def read(live: Cloud, draws: int = DRAWS) -> Reading:
         size = min(group.sample or SAMPLES[group.method], len(reference.points), len(live.points))
@@ -38,9 +38,12 @@ def cloud_probes(group: JointGroup, reference: Cloud, windows: Sequence[Cloud]) 
         ]
         members = np.concatenate([units[0], units[1] + size])
         random = np.random.default_rng(SEED)
-        deals = (points[np.argsort(random.random(2 * size)[members], kind="stable")] for _ in range(draws))
-        noise = Simulated.of(np.array([distance(dealt[:size], dealt[size:]) for dealt in deals]))
-        found = distance(points[:size], points[size:])
+        deals = [np.argsort(random.random(2 * size)[members], kind="stable") for _ in range(draws)]
+        found, *chance = spread(
+            lambda order: cloud_distance(points[order[:size]], points[order[size:]], seed=SEED, **options),
+            [np.arange(2 * size), *deals],
+        )
+        noise = Simulated.of(np.array(chance))
         return Reading(found, noise, found, details={"reference_sample": size, "live_sample": size})
 
-    return [Probe(group.method, read, DRIFT, resampled_variation(read, windows, inside=True))]
+    return [Probe(group.method, read, DRIFT, resampled_variation(read, windows))]

@@ -1,6 +1,6 @@
 """All the checks of one column: its distribution, its missing share and its values, for all rows and each segment."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,8 +9,10 @@ import numpy as np
 
 from driftmon.columns import Labels, Numbers
 from driftmon.config import Settings
+from driftmon.errors import ConfigError
 from driftmon.judge.breakage import breakage_probes
-from driftmon.judge.calibration import Budget, Scene, Spec, calibrate, too_few
+from driftmon.judge.calibration import Budget, Scene, Spec, calibrate, too_alike, too_few
+from driftmon.judge.incidents import Build, without_incidents
 from driftmon.judge.labels import label_probe
 from driftmon.judge.numbers import number_probe
 from driftmon.judge.observed import Observed, label_likeness, number_likeness
@@ -20,6 +22,7 @@ from driftmon.judge.ruler import bulk
 from driftmon.judge.verdict import Probe, judge
 from driftmon.result import Check, CheckKind
 from driftmon.summary.cells import Cell, pool
+from driftmon.summary.counts import Counts
 from driftmon.summary.profile import ColumnProfile, Profile
 from driftmon.summary.values import Values
 
@@ -39,14 +42,24 @@ class FeatureJudge:
         self.column = reference.column(spec.name)
         self.likeness = _likeness(self.column, reference)
         self.unscorable = _unscorable(self.column, reference)
-        everything = partial(_observe, reference, self.column, self.likeness, 0)
-        enough = partial(_observe, reference, self.column, self.likeness, budget.settings.min_rows)
-        layout = reference.layout
-        self._probes = {
-            "distribution": calibrate(layout, enough, partial(distribution_probes, spec)),
-            "values": calibrate(layout, enough, breakage_probes),
-            "missing": calibrate(layout, everything, lambda whole, windows: [missing_probe(whole, windows)]),
+        _require_listed_labels(spec, self.column)
+        self._thresholds: dict[CheckKind, Any] = {
+            "distribution": spec.options.thresholds or budget.settings.thresholds,
+            "missing": spec.options.missing_thresholds or budget.settings.missing_thresholds,
+            "values": "auto",
         }
+        builders: dict[CheckKind, Build] = {
+            "distribution": partial(distribution_probes, spec),
+            "missing": lambda whole, windows: [missing_probe(whole, windows)],
+            "values": breakage_probes,
+        }
+        self._probes = {kind: self._calibrate(kind, build) for kind, build in builders.items()}
+
+    def _calibrate(self, kind: CheckKind, build: Build) -> Callable[[int, str | None], Sequence[Probe[Any]]]:
+        least = 0 if kind == "missing" else self.budget.settings.min_rows
+        observe = partial(_observe, self.reference, self.column, self.likeness, least)
+        learnt = self._thresholds[kind] == "auto"
+        return calibrate(self.reference.layout, observe, partial(without_incidents, build) if learnt else build)
 
     def observe(self, scene: Scene, live: ColumnProfile, segment: str | None) -> Observed[Any] | None:
         return _observe(scene.profile, live, self.likeness, 0, Cell(scene.period, segment))
@@ -59,8 +72,7 @@ class FeatureJudge:
             if (reason := self._obstacle(kind, scene, live, segment)) or after is None:
                 checks.append(replace(blank, reason=reason or ""))
             elif probes := self._probes[kind](scene.slot, segment):
-                own = {"distribution": self.spec.options.thresholds, "missing": self.spec.options.missing_thresholds}
-                check = judge(blank, probes, after, self.budget.rules(kind, segment, own.get(kind, "auto")))
+                check = judge(blank, probes, after, self.budget.rules(kind, segment, self._thresholds[kind]))
                 checks.append(check if check.measured is not None else replace(blank, reason=_TOO_LARGE))
         return checks
 
@@ -77,6 +89,8 @@ class FeatureJudge:
                 return too_few(size.rows if size else 0, "rows", side, least)
             if kind != "missing" and (values := round(size.rows * column.cells[cell].mass / size.mass)) < least:
                 return too_few(values, "usable values", side, least)
+            if reason := too_alike(size, self.likeness if kind == "distribution" else 1.0, side, least):
+                return reason
         return None if kind == "missing" else self.unscorable
 
 
@@ -106,6 +120,17 @@ def _observe(profile: Profile, column: ColumnProfile, likeness: float, least: in
     rows = size.effective_rows(likeness)
     # Whole numbers stay whole, which the exact tests rely on.
     return Observed(column.cells[cell], max(1.0, round(rows * share, 6)), size.mass, size.effective_rows())
+
+
+def _require_listed_labels(spec: Spec, column: ColumnProfile) -> None:
+    """With none of its labels in the data, an order or a table of costs would silently be the 0/1 cost."""
+    listed = {*(spec.options.order or ()), *(label for row in (spec.options.costs or {}).values() for label in row)}
+    listed |= {*(spec.options.costs or ())}
+    found = {label for kept in column.cells.values() if listed and isinstance(kept, Counts) for label in kept.by_label}
+    if found and not found & listed:
+        raise ConfigError(
+            f"No label in the `order` or `costs` of {spec.name!r} is in the reference. Check their spelling and case."
+        )
 
 
 def _likeness(column: ColumnProfile, profile: Profile) -> float:

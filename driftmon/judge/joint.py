@@ -9,10 +9,10 @@ import numpy as np
 
 from driftmon.columns import Column, Ints, Rows, Vectors
 from driftmon.config import JointGroup
-from driftmon.judge.calibration import Budget, Scene, calibrate, too_few
+from driftmon.judge.calibration import Budget, Scene, calibrate, too_alike, too_few
 from driftmon.judge.clouds import Cloud, cloud_probes
 from driftmon.judge.lenses import Seen, Witness
-from driftmon.judge.verdict import examine
+from driftmon.judge.verdict import examine, judge
 from driftmon.judge.views import view_probes
 from driftmon.result import Check
 from driftmon.summary.cells import Cell, Tags, pool
@@ -27,6 +27,7 @@ class Finding:
     """A joint check, and what is needed to explain it."""
 
     check: Check
+    view: str | None = None  # the witness view that saw most, whichever method gave the score
     partner: str | None = None
     reference: Mapping[str, Column] | None = None
     live: Mapping[str, Column] | None = None
@@ -94,7 +95,7 @@ class JointJudge:
             self.reference = self._sample(reference, columns, tags)
             self._views = calibrate(reference.layout, partial(self.reference.view, least), view_probes)
             self._clouds = calibrate(
-                reference.layout, partial(self.reference.cloud, least), partial(cloud_probes, group)
+                reference.layout, partial(self.reference.cloud, least), partial(cloud_probes, group, spread)
             )
         else:
             self.obstacle = "No column of the group has numbers, or labels that are common enough to relate."
@@ -120,26 +121,36 @@ class JointJudge:
         if before is None or after is None:
             count, side = (live.count(now), "window") if after is None else (self.reference.count(past), "reference")
             return Finding(replace(blank, reason=too_few(count, "sampled rows", side, least)))
-        rules = self.budget.rules("joint", blank.segment, self.group.thresholds)
+        for side, size in (("window", scene.profile.sizes[now]), ("reference", self.reference.profile.sizes[past])):
+            if reason := too_alike(size, 1.0, side, least):
+                return Finding(replace(blank, reason=reason))
+        rules = self.budget.rules("joint", blank.segment, self.group.thresholds or self.budget.settings.thresholds)
         # The views rank the drivers whichever method gives the score.
         by_view = examine(blank, self._views(scene.slot, blank.segment), after, rules)
-        name, check = next(iter(by_view.items()))
-        view, pair = name.partition(":")[0], [self.witness.owner(axis) for axis in check.details.get("axes", ())]
-        suspects = [self.witness.owner(int(key.split(":")[1])) for key in by_view if key.startswith("residual")]
-        ranked = [
-            *pair,
-            *(self.witness.moved_most(before, after) if view == "shift" else suspects),
-            *sorted(live.columns),
-        ]
-        drivers = tuple(dict.fromkeys(ranked))[:DRIVERS]
-        partner = pair[1] if view == "pair" else self.witness.partner(drivers[0])
-        check = replace(check, details={})
-        samples = {"reference_sample": self.reference.count(past), "live_sample": live.count(now)}
+        view, drivers, partner = self._blame(by_view, before, after)
+        details = {"view": view, "reference_sample": self.reference.count(past), "live_sample": live.count(now)}
+        check = next(iter(by_view.values()))
         if self.group.method != "witness" and (cloud := live.cloud(least, now)):
-            view, check = next(iter(examine(blank, self._clouds(scene.slot, blank.segment), cloud, rules).items()))
-        details = {"method": self.group.method, "view": view, **samples, **check.details}
-        check = replace(check, drivers=drivers, details=details)
-        return Finding(check, partner, self.reference.rows_of(past), live.rows_of(now))
+            check = judge(blank, self._clouds(scene.slot, blank.segment), cloud, rules)
+            details |= check.details
+        drivers = [*drivers, *sorted(live.columns)]
+        check = replace(
+            check, drivers=tuple(dict.fromkeys(drivers))[:DRIVERS], details={"method": self.group.method, **details}
+        )
+        return Finding(check, view, partner, self.reference.rows_of(past), live.rows_of(now))
+
+    def _blame(self, by_view: Mapping[str, Check], before: Seen, after: Seen) -> tuple[str, list[str], str | None]:
+        """The strongest view's family, the columns behind it, strongest first, and the first one's partner."""
+        name, check = next(iter(by_view.items()))
+        view = name.partition(":")[0]
+        residuals = {key: own for key, own in by_view.items() if key.startswith("residual")}
+        ranked = [self.witness.owner(int(key.split(":")[1])) for key in residuals]
+        if view == "pair":
+            first, second = map(self.witness.owner, check.details["axes"])
+            return view, [first, second, *ranked], second
+        if view in ("shift", "spread") or not ranked:
+            ranked = self.witness.moved_most(before, after)
+        return view, ranked, self.witness.partner(ranked[0])
 
 
 def _whole_vectors(columns: Mapping[str, Column], tags: Tags) -> tuple[Mapping[str, Column], Tags]:

@@ -14,10 +14,15 @@ MIN_WINDOWS = 5
 USUAL_DEVIATIONS = 1.5  # a normal variable strays further than this in about one window in seven
 
 
+def _nothing() -> Floats:
+    return np.empty(0)
+
+
 @dataclass(frozen=True)
 class Variation:
-    from_rest: Floats = field(default_factory=lambda: np.empty(0))  # each window's excess against all the others
-    from_previous: Floats = field(default_factory=lambda: np.empty(0))  # and against its neighbour, over √2
+    from_rest: Floats = field(default_factory=_nothing)  # each window's excess against all the others
+    from_previous: Floats = field(default_factory=_nothing)  # and against its neighbour, over √2
+    noise: Floats | float = 0.0  # what was taken off each of `from_rest`
 
     @classmethod
     def pooled(cls, parts: Sequence[Self]) -> Self:
@@ -30,10 +35,10 @@ class Variation:
     @cached_property
     def usual(self) -> float:
         """The excess that one window in seven reaches: a weekly rhythm counts, and the odd bad day does not."""
-        return _largest_but(self.from_rest, self._set_aside) if self.windows >= MIN_WINDOWS else 0.0
+        return _largest_but(self.from_rest, self.set_aside) if self.windows >= MIN_WINDOWS else 0.0
 
     @property
-    def _set_aside(self) -> int:
+    def set_aside(self) -> int:
         return max(1, self.windows // 7 - 1)
 
     @cached_property
@@ -43,7 +48,7 @@ class Variation:
         A trend or a step puts windows far from the rest but near their neighbours. That is a known offset, which needs
         no extrapolating. A bad window spoils two of the steps between neighbours.
         """
-        return min(self.usual, max(self.usual / 4, 1.5 * _largest_but(self.from_previous, 2 * self._set_aside)))
+        return min(self.usual, max(self.usual / 4, 1.5 * _largest_but(self.from_previous, 2 * self.set_aside)))
 
     def bound(self, alpha: float) -> float:
         """An upper prediction bound on the next window's excess."""
@@ -72,16 +77,16 @@ def share_variation(shares: Floats, rows: Floats, widths: Floats, *, cumulative:
     overall = rows @ shares / rows.sum()
     rarer = np.minimum(overall, 1 - overall).clip(0)
 
-    def beyond_noise(gaps: Floats, variances: Floats) -> Floats:
+    def noise_of(variances: Floats) -> Floats:
         deviations = np.sqrt(np.outer(variances, rarer * (1 - rarer))) * widths
         mean = np.minimum(0.8 * deviations, 2 * rarer * widths).sum(axis=1)
         # The gaps of a CDF rise and fall together, and those of labels nearly independently.
-        noise = 1.45 * mean if cumulative else mean + 0.7 * np.sqrt((deviations**2).sum(axis=1))
-        return excess(np.abs(gaps) @ widths, noise)
+        return np.asarray(1.45 * mean if cumulative else mean + 0.7 * np.sqrt((deviations**2).sum(axis=1)))
 
     rest, variances = rest_of(shares, rows)
-    steps = beyond_noise(np.diff(shares, axis=0), 1 / rows[1:] + 1 / rows[:-1])
-    return Variation(beyond_noise(shares - rest, variances), steps / np.sqrt(2))
+    steps = excess(np.abs(np.diff(shares, axis=0)) @ widths, noise_of(1 / rows[1:] + 1 / rows[:-1]))
+    noise = noise_of(variances)
+    return Variation(excess(np.abs(shares - rest) @ widths, noise), steps / np.sqrt(2), noise)
 
 
 def signed_variation(changes: Floats, deviations: Floats, direction: int = 0) -> Variation:
@@ -90,7 +95,7 @@ def signed_variation(changes: Floats, deviations: Floats, direction: int = 0) ->
     # One window in seven passes 1.07 deviations on a given side, against 1.5 on either.
     weights = np.where(changes * direction > 0, 1.4, 0.4) if direction else 1.0
     steps = excess(np.diff(changes), np.hypot(noise[1:], noise[:-1]))
-    return Variation(excess(changes * weights, noise), steps / np.sqrt(2))
+    return Variation(excess(changes * weights, noise), steps / np.sqrt(2), noise)
 
 
 def _largest_but(values: Floats, set_aside: int) -> float:

@@ -70,8 +70,11 @@ class Witness:
         return self._owners[axis]
 
     def moved_most(self, reference: "Seen", live: "Seen") -> list[str]:
-        """Columns by the change in their own mean, which whitening would smear over their relatives."""
-        gaps = np.abs(live.points.mean(axis=0) - reference.points.mean(axis=0))
+        """Columns by the change in their own mean and spread, and in their whitened mean, which sees a new label."""
+        means, spreads = (
+            measure(live.points, axis=0) - measure(reference.points, axis=0) for measure in (np.mean, np.std)
+        )
+        gaps = np.hypot(means, spreads) + np.abs(live.mean - reference.mean) / 2
         return [self.owner(axis) for axis in np.argsort(-gaps, kind="stable")]
 
     def partner(self, name: str) -> str | None:

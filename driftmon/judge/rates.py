@@ -49,7 +49,7 @@ def fold_probe(
     before: Rate,
     windows: Sequence[Live],
     *,
-    subject: str,
+    subject: Callable[[Live], str],
     direction: int = 0,
 ) -> Probe[Live]:
     """The score is how many times a rate doubled or halved; with a direction of 1 or -1, only rises or only falls.
@@ -66,7 +66,7 @@ def fold_probe(
         (marked, n), (found, m), counts, others, chances = _deal(before, after)
         details = {
             "test": name.partition(":")[0],
-            "counted": subject,
+            "counted": subject(live),
             "reference_share": before.share,
             "live_share": after.share,
         }

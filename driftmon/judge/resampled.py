@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
 from driftmon.columns import Floats
 from driftmon.config import Feature
 from driftmon.distances.kernel import sorted_distance
-from driftmon.judge.learning import Variation, excess
+from driftmon.judge.learning import USUAL_DEVIATIONS, Variation, excess
 from driftmon.judge.noise import SEED, Simulated
 from driftmon.judge.observed import Observed, harmonic
 from driftmon.judge.ruler import Ruler
@@ -20,18 +20,19 @@ from driftmon.summary.values import Values, merge_values
 Live = TypeVar("Live")
 
 DRAWS = 240
-LEARNING_DRAWS = 6  # their largest is what chance reaches in one window in seven
 LEARNT_WINDOWS = 21
 
 
-def resampled_variation(read: Callable[[Live, int], Reading], windows: Sequence[Live], *, inside: bool) -> Variation:
-    """From the newest windows. `inside` says that `read` compares each with a reference that includes it."""
+def resampled_variation(read: Callable[[Live, int], Reading], windows: Sequence[Live]) -> Variation:
+    """From the newest windows. Two deals of each give its noise's level, and all of them together its spread."""
     if len(windows) < 2:
         return Variation()
-    readings = [read(window, LEARNING_DRAWS) for window in windows[-LEARNT_WINDOWS:]]
-    scores = np.array([reading.score for reading in readings]) * (len(windows) / (len(windows) - 1) if inside else 1)
-    beyond = excess(scores, np.array([reading.noise.floor(0.3) for reading in readings]))
-    return Variation(beyond, beyond)
+    readings = [read(window, 2) for window in windows[-LEARNT_WINDOWS:]]
+    # Each was compared with a reference that includes it.
+    scores = np.array([reading.score for reading in readings]) * len(windows) / (len(windows) - 1)
+    deals = np.array([cast("Simulated", reading.noise).draws for reading in readings])
+    noise = deals.mean(axis=1) + USUAL_DEVIATIONS * np.sqrt(deals.var(axis=1, ddof=1).mean())
+    return Variation(excess(scores, noise), excess(scores, noise), noise)
 
 
 def order_probe(reference: Observed[Values], windows: Sequence[Observed[Values]], p: float) -> Probe[Observed[Values]]:
@@ -51,7 +52,7 @@ def order_probe(reference: Observed[Values], windows: Sequence[Observed[Values]]
         whole = reference.present.distance(live.present, p)
         return Reading(clipped.distance(fenced, p) / ruler.scale, noise, whole, ruler.scale, details={"p": p})
 
-    return Probe("distribution", read, DRIFT, resampled_variation(read, windows, inside=True))
+    return Probe("distribution", read, DRIFT, resampled_variation(read, windows))
 
 
 def cost_probe(
@@ -87,7 +88,7 @@ def cost_probe(
         return Reading(moved, noise, moved * largest, largest)
 
     bounds = Bounds(DRIFT.warning, DRIFT.critical, ceiling=1.0)
-    return Probe("distribution", read, bounds, resampled_variation(read, windows, inside=True))
+    return Probe("distribution", read, bounds, resampled_variation(read, windows))
 
 
 def _redrawn(distance: Callable[[Floats, Floats], float], pooled: Floats, n: float, m: float, draws: int) -> Floats:

@@ -13,6 +13,7 @@ from driftmon.result import Check
 from driftmon.summary.cells import OTHER_SEGMENT, Cell, pool
 from driftmon.summary.counts import Counts
 from driftmon.summary.profile import ColumnProfile, Profile, merge_summaries
+from driftmon.summary.values import Values
 
 NEW_SEGMENTS = 5  # the largest get a check of their own
 
@@ -28,7 +29,7 @@ def segment_judge(reference: Profile, budget: Budget) -> Callable[[Scene], list[
     def calibrated(segment: str) -> Callable[[int, None], Sequence[Any]]:
         def build(whole: Observed[Counts], windows: Sequence[Observed[Counts]]) -> list[Any]:
             own = partial(rate, segment)
-            return [fold_probe("share", own, own(whole), windows, subject="rows are in this segment")]
+            return [fold_probe("share", own, own(whole), windows, subject=lambda _: "rows are in this segment")]
 
         return calibrate(reference.layout, partial(_mix, reference), build)
 
@@ -61,7 +62,8 @@ def mix_adjusted_score(judge: FeatureJudge, scene: Scene, live: ColumnProfile) -
         before = judge.column.cells.get(Cell(pool(scene.slot), segment))
         after = live.cells.get(Cell(scene.period, segment))
         if before and before.mass and after and after.mass:
-            parts.append(before.scaled(after.mass / before.mass))
+            small = before.signature(500) if isinstance(before, Values) else before
+            parts.append(small.scaled(after.mass / before.mass))
     if not parts or (seen := judge.observe(scene, live, None)) is None:
         return None
     reading = distribution_probes(judge.spec, Observed(merge_summaries(parts), seen.rows), [])[0].read(seen)

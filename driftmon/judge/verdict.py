@@ -49,6 +49,7 @@ class Probe(Generic[Live]):
     variation: Variation
     least_learnt: float = 0.0  # for a view that seems steadier than the group that it belongs to
     share: float = 1.0  # of the check's false-alarm budget, relative to its other probes
+    note: str = ""  # for the check's reason
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def examine(blank: Check, probes: Sequence[Probe[Live]], live: Live, rules: Rule
             score=reading.score,
             p_value=p_value,
             thresholds=limits,
-            reason=reason,
+            reason=reason + probe.note,
             details=reading.details,
         )
     return dict(sorted(checks.items(), key=lambda item: strength(item[1]), reverse=True))

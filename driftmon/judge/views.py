@@ -27,6 +27,7 @@ RESIDUAL_REACH, TAIL_REACH, NEIGHBOUR_REACH = 0.5, 1.0, 0.2
 WANDERING_SHARE = 0.2
 MOST_LEARNT_SHARE = 0.25  # and a bad join in a third of them alarms, however the reference varies
 LONGEST_REACH = 3.0  # so that one far row is not worth many
+SPREAD_REACH = 2.0  # in each dimension: real columns have heavy tails, which would only add noise
 SIMULATED_AXES = 32
 
 
@@ -69,7 +70,8 @@ def view_probes(reference: Seen, windows: Sequence[Seen]) -> list[Probe[Seen]]:
 
 
 def _radii(seen: Seen) -> Observed[Values]:
-    return Observed(Values.of(seen.radius), seen.rows)
+    near = seen.whitened.clip(-SPREAD_REACH, SPREAD_REACH)
+    return Observed(Values.of(np.sqrt(np.einsum("ij,ij->i", near, near))), seen.rows)
 
 
 def _spread(reference: Seen, windows: Sequence[Seen]) -> Probe[Seen]:

@@ -1,7 +1,7 @@
 """The one path from data to a result, which compare, check, backtest, fit and shards share. It publishes nothing."""
 
 from driftmon.monitor.fitting import fit
-from driftmon.monitor.run import backtest, compare, live_source, score_window
+from driftmon.monitor.run import backtest, compare, live_source, rehearse, score_window
 from driftmon.monitor.shards import plan_shards, score_shards, summarise_shard
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "fit",
     "live_source",
     "plan_shards",
+    "rehearse",
     "score_shards",
     "score_window",
     "summarise_shard",

@@ -58,7 +58,7 @@ def with_joint_account(finding: Finding, scene: Scene) -> Check:
     check, plot = finding.check, scene.plots and not finding.check.segment
     if finding.reference is None or finding.live is None or not (check.alarming or plot):
         return check
-    view = "residual" if check.details["view"] == "pair" else check.details["view"]
+    view = "residual" if finding.view == "pair" else str(finding.view)
     account = explain_joint(
         view, check.drivers or (), finding.partner, finding.reference, finding.live, plot=scene.plots
     )

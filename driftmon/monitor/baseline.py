@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from driftmon.columns import Column, Rows, Vectors
+from driftmon.columns import Column, Vectors
 from driftmon.judge.calibration import Budget, Scene, calibrate, checked_segments, too_few
 from driftmon.judge.feature import FeatureJudge, blank_check, feature_kinds
-from driftmon.judge.joint import JointJudge
 from driftmon.judge.segments import segment_judge
 from driftmon.judge.verdict import judge
 from driftmon.judge.volume import volume_probes
-from driftmon.monitor.accounts import with_distribution_account, with_joint_account, with_share_sentence
+from driftmon.monitor.accounts import with_distribution_account, with_share_sentence
+from driftmon.monitor.groups import Groups
 from driftmon.monitor.reading import Reader
 from driftmon.result import Check, CheckKind, Limits
 from driftmon.summary.cells import Cell, pool, split
@@ -32,8 +32,7 @@ class Baseline:
         counts["volume"] = int("volume" not in self.settings.skip_checks and bool(profile.layout.bounds or segments))
         self.budget = Budget(self.settings, counts, segments, references)
         self._features: dict[str, FeatureJudge] = {}
-        self._joints: dict[tuple[str, ...], JointJudge] = {}
-        self._samples: dict[str, Column] = {}
+        self._groups = Groups(profile, self.selection, self.budget, replace(self.workers, progress=None))
         self._volume = calibrate(profile.layout, profile.sizes.get, lambda _, past: volume_probes(past) if past else ())
         self._segments = segment_judge(profile, self.budget)
 
@@ -54,7 +53,7 @@ class Baseline:
             rows = sampled.get(scene.period, slice(0, 0))
             columns = {name: sample.take(rows) for name, sample in samples.items()}
             for name in self.selection.groups:
-                checks += self._judge_group(name, scene, columns, rows)
+                checks += self._groups.checks(name, scene, columns, tags.take(rows))
             results.append(checks + [with_share_sentence(check) for check in self._judge_volume(scene)])
         return results
 
@@ -65,7 +64,7 @@ class Baseline:
         feature = live = None
         if not fault:
             feature = self._features.get(name) or FeatureJudge(spec, self.profile, self.budget)
-            self._samples[name] = feature.column.sample
+            self._groups.samples[name] = feature.column.sample
             if self.keep:
                 self._features[name] = feature
             live = scenes[0].profile.column(name)
@@ -92,34 +91,6 @@ class Baseline:
             ]
 
         return [checks(scene) for scene in scenes], live.sample if live and not fault else None
-
-    def _judge_group(self, name: str, scene: Scene, columns: Mapping[str, Column], rows: Rows) -> list[Check]:
-        group, specs, least = self.selection.groups[name], self.selection.specs, self.settings.min_rows
-        blank = Check("joint", name, drivers=(), pages=any(specs[member].pages for member in group.features))
-        if group.features == [name]:  # a vector feature
-            blank = replace(blank, importance=specs[name].options.importance)
-        if scene.rows() < least or self.rows(scene.slot) < least:
-            side = ("window", scene.rows()) if scene.rows() < least else ("reference", self.rows(scene.slot))
-            reason = too_few(side[1], "rows", side[0], least)
-            return [replace(blank, segment=segment, reason=reason) for segment in (None, *self.budget.segments)]
-        # A column that is gone or empty has alarms of its own, and the others can still be judged together.
-        members = [
-            m
-            for m in group.features
-            if m in columns and all(present(side[m]).any() for side in (columns, self._samples))
-        ]
-        if not members:
-            return [replace(blank, reason="No column of the group has values on both sides.")]
-        if (key := (name, *members)) not in self._joints:
-            reference = {member: self._samples[member] for member in members}
-            workers = replace(self.workers, progress=None)
-            self._joints[key] = JointJudge(group, self.profile, reference, self.budget, workers.map)
-        live = {member: columns[member] for member in members}
-        findings = self._joints[key].findings(blank, scene, live, scene.profile.sample.take(rows))
-        checks = [with_joint_account(finding, scene) for finding in findings]
-        left_out = sorted(set(group.features) - set(members))
-        note = f" Left out, for lack of values: {', '.join(left_out[:10])}." if left_out else ""
-        return [replace(check, reason=check.reason + note) for check in checks]
 
     def _judge_volume(self, scene: Scene) -> list[Check]:
         if not self.budget.checks["volume"]:

@@ -76,7 +76,8 @@ class References:
         open_ended = "fixed" in self.styles and not (entry.start and entry.end)
         source = open_side(self.monitor, entry.path, entry.where, None if open_ended else spans.union(needed))
         refuse_as_table(source.fields, entry.path)
-        for name in (live_where(self.monitor, entry).keys() & source.fields.keys()) - entry.where.keys():
+        filtered = live_where(self.monitor, entry) if entry.path == self.monitor.live.path else {}
+        for name in (filtered.keys() & source.fields.keys()) - entry.where.keys():
             log.warning(
                 "Only the live side is filtered by %r. To compare like with like, give `reference` a `where`.", name
             )
@@ -134,7 +135,7 @@ class References:
     def profile(self, stretch: Stretch, reader: Reader, segments: tuple[str, ...] | None) -> Profile:
         """With `segments` None, the reference's largest get cells."""
         if stretch.style == "stored" and self.stored:
-            return self.stored.profile_for(reader)
+            return self.stored.profile_for(reader.selection)
         layout = replace(spans.reference_layout(self.monitor, stretch), segments=segments or ())
         chunks = self.table.chunks(stretch.spans, reader.chunk_rows) if stretch.spans != () else []
         return reader.profile(chunks, layout, reader.selection.specs, choose_segments=segments is None)

@@ -23,6 +23,7 @@ from driftmon.summary.profile import Profile
 from driftmon.windows import Window
 
 BATCH_WINDOWS = 64  # read together, when they share a reference
+COUNTED_ROWS = 10_000_000  # at a time
 THREAD_ROW_BYTES = 40
 
 
@@ -67,6 +68,17 @@ def backtest(monitor: Monitor, windows: Sequence[Window], progress: Progress | N
 
 def live_source(monitor: Monitor, window: Window | None) -> Source:
     return Run.of(monitor, window).live
+
+
+def rehearse(monitor: Monitor, entry: Reference) -> None:
+    """Raise the config errors that a check under this reference would, without reading a row."""
+    run = Run(monitor, entry, [])
+    references = run.references
+    fields = references.fields([] if entry.stored or "fixed" not in references.styles else [references.fixed])
+    selection = references.select(fields, {}) if fields else None
+    if selection and references.stored:
+        references.stored.profile_for(selection)
+    require_columns(monitor, run.live.fields or fields, "live")
 
 
 def make_reader(settings: Settings, selection: Selection, rows: int, progress: Progress | None) -> Reader:
@@ -157,7 +169,7 @@ class Run:
         with single_threaded_blas():
             setup = self.setup(windows)
             if isinstance(setup, str):
-                return [self._stamp(Result(None, None, None, 0, 0, (), reason=setup), window) for window in windows]
+                return [self._stamp(Result(None, None, None, 0, self._rows(w), (), reason=setup), w) for w in windows]
             if gather:
                 profile = gather(setup)
             else:
@@ -171,6 +183,9 @@ class Run:
             ]
             results = results_of(setup.baselines, setup.reader.selection, scenes, setup.faults)
         return list(map(self._stamp, results, windows))
+
+    def _rows(self, window: Window | None) -> int:
+        return sum(chunk.open(()).rows for chunk in self.live.chunks([window] if window else None, COUNTED_ROWS))
 
     def fingerprints(self, window: Window | None) -> dict[str, str]:
         live = self.live.fingerprint([window] if window else None)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from driftmon.columns import Field
-from driftmon.config import MAX_FEATURES, Feature, JointGroup, Settings, match_columns, nearest
+from driftmon.config import MAX_FEATURES, Feature, JointGroup, Monitor, Settings, match_columns, nearest
 from driftmon.errors import ConfigError, DataError
 from driftmon.judge.calibration import Spec
 from driftmon.result import ColumnKind, Skipped
@@ -28,7 +28,9 @@ def select(
 ) -> Selection:
     """`roles` gives, for each column that the monitor uses for something else, the reason to skip it."""
     roles = {**roles, **_roles(settings, reference)}
-    excluded = {name for pattern in settings.exclude for name in _excluded(pattern, reference, live)}
+    # Among several references, a name may be meant for another.
+    strict = bool(live) and not (isinstance(settings, Monitor) and len(settings.references) > 1)
+    excluded = {name for pattern in settings.exclude for name in _excluded(pattern, reference, live, strict)}
     reasons = {name: _skip_reason(name, reference[name], live.get(name), roles) for name in reference}
     reasons |= dict.fromkeys(excluded & reasons.keys(), "listed under `exclude`")
 
@@ -109,10 +111,10 @@ def _skip_reason(name: str, reference: Field, live: Field | None, roles: Mapping
     return reference.skip
 
 
-def _excluded(pattern: str, reference: Collection[str], live: Collection[str]) -> list[str]:
+def _excluded(pattern: str, reference: Collection[str], live: Collection[str], strict: bool) -> list[str]:
     names = {*reference, *live}
     found = match_columns(pattern, names)
-    if not found and live and not set(pattern) & set("*?["):
+    if not found and strict and not set(pattern) & set("*?["):
         raise ConfigError(
             f"`exclude` names {pattern!r}, which is no column.{nearest(pattern, names)} Correct or remove it."
         )

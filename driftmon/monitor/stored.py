@@ -10,7 +10,7 @@ from driftmon.columns import Field
 from driftmon.config import Monitor, Reference
 from driftmon.errors import ConfigError
 from driftmon.monitor import spans
-from driftmon.monitor.reading import Reader
+from driftmon.monitor.selection import Selection
 from driftmon.summary.parquet import PIECE, profile_bytes, read_profile
 from driftmon.summary.profile import Profile
 from driftmon.windows import Window, micros
@@ -35,11 +35,11 @@ class StoredReference:
     def holds(self, window: Window) -> bool:
         return any(start < micros(window.end) and micros(window.start) < end for start, end in self.live_spans)
 
-    def profile_for(self, reader: Reader) -> Profile:
-        for name, spec in reader.selection.specs.items():
+    def profile_for(self, selection: Selection) -> Profile:
+        for name, spec in selection.specs.items():
             if self.kinds.get(name) != spec.kind:
                 raise ConfigError(f"{self.path} was fitted without {name!r} as a {spec.kind} feature. {_REMEDY}")
-        if lacking := reader.selection.grouped - {*self.sampled}:
+        if lacking := selection.grouped - {*self.sampled}:
             raise ConfigError(f"{self.path} was fitted with no joint check of {min(lacking)!r}. {_REMEDY}")
         return self.profile
 

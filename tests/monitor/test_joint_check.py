@@ -100,6 +100,27 @@ def test_a_named_group_may_use_columns_that_are_no_features(random):
     assert [check.feature for check in result.checks if check.kind == "distribution"] == ["age"]
 
 
+def test_the_default_group_defers_to_a_features_own_thresholds(random):
+    u, v = shop(random, 5000), shop(random, 2000)
+    v["age"] += 5
+    own = {"*": {}, "age": {"thresholds": {"warning": 10, "measure": "distance"}}}
+    assert alarms(driftmon.compare(u, v)) == {JOINT, ("distribution", "age", None)}
+    assert alarms(driftmon.compare(u, v, features=own)) == set()
+    assert alarms(driftmon.compare(u, shuffled(v, "total", random), features=own)) == {JOINT}
+
+
+@pytest.mark.parametrize("fault", [lambda x: x + 6, lambda x: x.fillna(0), lambda x: x * 0 + 40, lambda x: 2 * x - 40])
+def test_a_column_that_changed_alone_is_the_first_driver(random, fault):
+    u, v = shop(random, 5000), shop(random, 1000)
+    assert find(driftmon.compare(u, v.assign(age=fault(v["age"]))), *JOINT).drivers[0] == "age"
+
+
+def test_a_relation_that_appears_names_its_pair(random):
+    u, v = (pd.DataFrame(random.normal(size=(rows, 12))).add_prefix("x") for rows in (4000, 800))
+    result = driftmon.compare(u, v.assign(x3=0.6 * v.x8 + 0.8 * v.x3))
+    assert (alarms(result), set(find(result, *JOINT).drivers[:2])) == ({JOINT}, {"x3", "x8"})
+
+
 def test_a_vanished_column_leaves_the_others_judged_together(random):
     result = driftmon.compare(shop(random, 3000), shop(random, 500).drop(columns="price"))
     assert (alarms(result), find(result, *JOINT).status) == ({("schema", "price", None)}, "ok")

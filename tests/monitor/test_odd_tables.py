@@ -22,9 +22,9 @@ COLUMNS = {
     "empty": lambda random, rows: np.full(rows, np.inf),
 }
 LABELS = {
-    "few": lambda random, rows: random.choice(np.array(["", "a", None]), rows).tolist(),
+    "few": lambda random, rows: random.choice(np.array(["b", "a", None]), rows).tolist(),
     "one": lambda random, rows: ["a"] * rows,
-    "unique": lambda random, rows: random.random(rows).astype(str).tolist(),
+    "unique": lambda random, rows: ["a", *random.random(rows).astype(str)][:rows],
     "none": lambda random, rows: [None] * rows,
 }
 OPTIONS = [

@@ -41,6 +41,36 @@ def test_an_unsteady_reference_does_not_blind_the_monitor(tmp_path, levels, live
     assert find(after_four_weeks(tmp_path, [*levels, live]), *DRIFT).alarming
 
 
+@pytest.mark.parametrize(
+    ("kind", "incident", "later"),
+    [
+        ("distribution", lambda x: x * 60, lambda x: x * 1.6),
+        ("distribution", lambda x: x + 0.7, lambda x: x + 0.7),
+        ("values", *[lambda x: x.mask(x.index % 33 == 0, -999)] * 2),
+        ("missing", *[lambda x: x.mask(x.index % 2 == 0)] * 2),
+    ],
+)
+def test_an_incident_in_the_reference_does_not_hide_the_next(tmp_path, kind, incident, later):
+    table = days([0] * 15, rows=1000)
+    day = table.index // 1000
+    table["x"] = table.x.mask(day.isin([4, 5]), incident(table.x)).mask(day == 14, later(table.x))
+    result = driftmon.check(monitor_of(tmp_path, table, {"rolling": "14d"}), at="2024-01-16")
+    assert (find(result, kind, "x").status, "leaves out 2" in find(result, kind, "x").reason) == ("critical", True)
+    expected = wasserstein_distance(table.x[day < 14].dropna(), table.x[day == 14].dropna())
+    assert find(result, *DRIFT).distance == pytest.approx(expected)
+
+
+def test_a_weekly_rhythm_is_no_incident(tmp_path):
+    assert after_four_weeks(tmp_path, [2, 0, 0, 0, 0, 0, 0] * 4 + [2]).status == "ok"
+
+
+def test_an_empty_reference_still_counts_the_window(tmp_path):
+    result = driftmon.check(
+        monitor_of(tmp_path, days([0]), {"start": "2020-01-01", "end": "2020-02-01"}), at="2024-01-02"
+    )
+    assert (result.status, result.reference_rows, result.live_rows) == ("no_data", 0, 500)
+
+
 def test_a_short_reference_does_not_blind_the_monitor(tmp_path):
     table = days([0.1, -0.1, 0, 2, 0.05, -0.05, 0.1, 1.5])
     for start, said in (("2024-01-01", "learnt"), ("2024-01-05", "learning needs 5")):

@@ -12,6 +12,7 @@ from driftmon.config import as_monitor
 from driftmon.monitor import fit, plan_shards, score_shards, score_window, summarise_shard
 from driftmon.monitor.workers import usable_cpus
 from driftmon.windows import parse_moment, window_ending
+from tests.cli.running import run
 from tests.monitor.helpers import find, shop
 
 NUMBERS = ["price", "items", "total", "age"]
@@ -122,3 +123,18 @@ def test_a_containers_quota_limits_the_threads(tmp_path, files):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     assert usable_cpus(tmp_path) == 1
+
+
+def test_validate_finds_a_stored_reference_that_does_not_fit(folder, tmp_path):
+    fit(monitor(folder), stored := tmp_path / "stored.parquet")
+    config = {
+        "version": 1,
+        "name": "m",
+        "time_column": "date",
+        "reference": {"stored": str(stored)},
+        "live": str(folder / "live"),
+    }
+    (file := tmp_path / "m.yml").write_text(json.dumps({**config, "unit": "who"}))
+    run("validate", file)
+    file.write_text(json.dumps(config))
+    assert "fitted with `unit` as 'who'" in str(run("validate", file, status=2))

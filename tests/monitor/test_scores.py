@@ -151,6 +151,30 @@ def test_a_column_that_moved_as_a_whole_is_drift_and_not_breakage(random):
     }
 
 
+@pytest.mark.parametrize("fault", [lambda x: -x, lambda x: x * 100])
+def test_a_breakage_sentence_is_true_of_the_rows(random, fault):
+    v = fault(random.gamma(2, 400, 1000))
+    check = find(compare_column(random.gamma(2, 400, 5000), v), "values", "x")
+    said = check.details["counted"].removeprefix("values are ")
+    counted = v < 0 if said == "negative" else v > float(said.removeprefix("above ").replace(",", ""))
+    assert (check.status, check.details["live_share"]) == ("critical", pytest.approx(counted.mean()))
+
+
+def test_a_placeholder_unit_is_no_data_and_never_ok(random):
+    u, v = (
+        pd.DataFrame({"who": (np.arange(2000) // 4).astype(str), "x": random.normal(shift, size=500).repeat(4)})
+        for shift in (0, 2)
+    )
+    result = driftmon.compare(u, v.assign(who=v.who.mask(v.index % 2 == 0, "guest")), unit="who")
+    assert (result.status, "placeholder" in find(result, "distribution", "x").reason) == ("no_data", True)
+    assert driftmon.compare(u, v.assign(who=v.who.mask(v.index % 2 == 0)), unit="who").status == "critical"
+
+
+def test_an_order_of_other_labels_is_refused():
+    with pytest.raises(driftmon.ConfigError, match="spelling and case"):
+        compare_column(["S", "M"] * 50, ["S"] * 50, features={"x": {"order": ["s", "m"]}})
+
+
 def test_too_few_rows_are_no_data(random):
     result = compare_column(random.normal(size=500), random.normal(9, size=29))
     assert (result.status, find(result, "distribution", "x").score) == ("no_data", None)
