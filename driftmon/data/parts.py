@@ -6,7 +6,7 @@ import weakref
 from abc import ABC, abstractmethod
 from base64 import b64decode
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, suppress, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from threading import BoundedSemaphore
@@ -201,7 +201,8 @@ class ParquetFile(Part):
                 reader = self._idle.pop()
             except IndexError:
                 reader = self._open(handle, self._dictionaries)
-            yield reader
+            with suppress(GeneratorExit):  # whoever has read enough leaves the reader sound
+                yield reader
             if self._handle is not None:
                 self._idle.append(reader)
 

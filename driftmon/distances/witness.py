@@ -42,8 +42,10 @@ class Lens:
     def fit(cls, rows: Floats, anchors: Floats, blocks: Sequence[slice], deviations: Floats) -> Self:
         """`rows` are standardised, with NaN for gaps. `deviations` undoes that for a block of label indicators."""
         ridge = RIDGE + rows.shape[1] / len(rows)  # the fewer rows to a column, the less their covariance is trusted
-        filled = np.where(np.isnan(rows), np.float32(0), rows)
-        for _ in range(2 if np.isnan(rows).any() else 0):
+        gaps = np.isnan(rows)
+        filled = np.where(gaps, np.float32(0), rows)
+        # Gaps weaken the covariance that fills them, so many gaps take a second round.
+        for _ in range(int(gaps.any()) + int(gaps.mean(axis=0).max() > 0.1)):
             filled = fill_gaps(
                 rows, np.linalg.inv(_covariance(filled) + ridge * np.eye(rows.shape[1], dtype=np.float32))
             )
