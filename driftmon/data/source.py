@@ -105,6 +105,11 @@ class Source:
         parts = self._parts_in(spans)
         return self._describe(parts)[0] if parts else self.fields
 
+    def usual_fields_in(self, spans: Sequence[Window] | None) -> Mapping[str, Field]:
+        """As `fields_in`, but where files disagree on a column's kind, that of most rows. The rest read as missing."""
+        parts = self._parts_in(spans)
+        return _fields_of(parts, by_majority=True)[0] if parts else self.fields
+
     def estimate(self, spans: Sequence[Window] | None) -> int:
         """At least as many rows as the spans hold."""
         return sum(piece.rows for piece in self._pieces(spans))
@@ -159,7 +164,7 @@ def _all_null(parts: Sequence[Part], name: str) -> bool:
     return all(statistics is not None and statistics.null_count == rows for statistics, rows in counts)
 
 
-def _fields_of(parts: Sequence[Part]) -> tuple[dict[str, Field], dict[str, int | None]]:
+def _fields_of(parts: Sequence[Part], *, by_majority: bool = False) -> tuple[dict[str, Field], dict[str, int | None]]:
     """The parts' columns, and the widths of those that are vectors."""
     by_layout: dict[Layout, list[Part]] = defaultdict(list)
     keys: dict[str, set[str | None]] = defaultdict(set)
@@ -173,6 +178,15 @@ def _fields_of(parts: Sequence[Part]) -> tuple[dict[str, Field], dict[str, int |
         if len({layout.leaves[name].field.kinds for layout in holders}) > 1:
             # A writer that saw only nulls had to guess the type.
             holders = {layout: own for layout, own in holders.items() if not _all_null(own, name)} or holders
+            rows: Counter[Any] = Counter()
+            for layout, own in holders.items():
+                rows[layout.leaves[name].field.kinds] += sum(sum(part.sizes) for part in own)
+            if by_majority:
+                holders = {
+                    layout: own
+                    for layout, own in holders.items()
+                    if layout.leaves[name].field.kinds == max(rows, key=rows.__getitem__)
+                }
         fields[name] = merge_fields([layout.leaves[name].field for layout in holders] or [partition_field(keys[name])])
         if fields[name].kinds == KINDS["vector"]:
             fields[name], widths[name] = with_width(fields[name], _first_lengths(parts, name))

@@ -118,7 +118,11 @@ class References:
         """The main reference's columns; those of the next, while it is empty."""
         if self.stored:
             return self.stored.fields
-        found = (self.table.fields_in(stretch.spans) for stretch in stretches)
+        # One day of the wrong type must not take a column out of a moving reference for as long as that day is in it.
+        found = (
+            (self.table.fields_in if own.style == "fixed" else self.table.usual_fields_in)(own.spans)
+            for own in stretches
+        )
         return next(filter(None, found), self.table.fields)
 
     def select(self, fields: Mapping[str, Field], live: Mapping[str, Field]) -> Selection:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from typing import Any
 
@@ -93,9 +93,15 @@ class Setup:
     """All that is settled about a batch of windows before their rows are read."""
 
     reader: Reader
-    baselines: Mapping[str, Baseline]
+    baselines: Callable[[], Mapping[str, Baseline]]  # a shard has no need to read the reference
     faults: Mapping[str, str]
-    layout: Layout
+    cut: Layout
+
+    def layout(self) -> Layout:
+        """The live side's, with the reference's segments."""
+        if not self.reader.settings.segment_by:
+            return self.cut
+        return replace(self.cut, segments=next(iter(self.baselines().values())).profile.layout.segments)
 
     @property
     def readable(self) -> list[str]:
@@ -157,9 +163,8 @@ class Run:
             require_columns(self.monitor, after, "live")
         tabled = [self.references.table.estimate(stretch.spans) for stretch in stretches if stretch.style != "stored"]
         reader = make_reader(self.monitor, selection, self.live.estimate(within) + sum(tabled), self.progress)
-        baselines = self.references.baselines(stretches, reader, again=len(windows) < len(self.windows))
-        segments = next(iter(baselines.values())).profile.layout.segments
-        layout = Layout(within is None, spans.bounds(within or ()), segments=segments)
+        baselines = partial(self.references.baselines, stretches, reader, again=len(windows) < len(self.windows))
+        layout = Layout(within is None, spans.bounds(within or ()))
         return Setup(reader, baselines, schema_faults(selection, before, after) if after else {}, layout)
 
     def results(
@@ -174,14 +179,14 @@ class Run:
                 profile = gather(setup)
             else:
                 chunks = self.live.chunks([window for window in windows if window] or None, setup.reader.chunk_rows)
-                profile = setup.reader.profile(chunks, setup.layout, setup.readable)
+                profile = setup.reader.profile(chunks, setup.layout(), setup.readable)
             scenes = [
                 Scene(profile, index, spans.season(self.monitor, window), self.plots)
                 if window
                 else Scene(profile, pool())
                 for index, window in enumerate(windows)
             ]
-            results = results_of(setup.baselines, setup.reader.selection, scenes, setup.faults)
+            results = results_of(setup.baselines(), setup.reader.selection, scenes, setup.faults)
         return list(map(self._stamp, results, windows))
 
     def _rows(self, window: Window | None) -> int:

@@ -6,6 +6,7 @@ a verdict is never given on pieces of different deliveries.
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
@@ -30,15 +31,15 @@ def plan_shards(monitor: Monitor, window: Window, count: int, folder: str, progr
     """Count each shard's rows, so that together they draw the sample that one process would. Returns how many."""
     run = Run.of(monitor, window, progress)
     setup = run.setup([window])
-    shards = []
+    shards, segments = [], list(setup.layout().segments) if isinstance(setup, Setup) else []
     if isinstance(setup, Setup):
         for part in range(count):
             chunks = run.live.chunks([window], setup.reader.chunk_rows, (part, count))
-            masses, rows = setup.reader.count(chunks, setup.layout)
+            masses, rows = setup.reader.count(chunks, setup.cut)
             shards.append({"part": part, "mass": float(masses[0]), "rows": rows})
     # One shard at least, even of nothing, or Airflow would skip the task that reports the empty window.
     shards = [shard for shard in shards if shard["rows"]] or [{"part": 0, "mass": 0.0, "rows": 0}]
-    plan = {"inputs": _inputs(run, window), "parts": count, "shards": shards}
+    plan = {"inputs": _inputs(run, window), "parts": count, "shards": shards, "segments": segments}
     storage.write_bytes(storage.join(folder, "plan.json"), json.dumps(plan).encode())
     return len(shards)
 
@@ -54,7 +55,8 @@ def summarise_shard(
     masses = np.array([[shard["mass"]] for shard in shards])
     census = Census(masses[:index].sum(axis=0), masses.sum(axis=0), sum(shard["rows"] for shard in shards))
     chunks = run.live.chunks([window], setup.reader.chunk_rows, (shards[index]["part"], plan["parts"]))
-    profile = setup.reader.profile(chunks, setup.layout, setup.readable, census=census)
+    layout = replace(setup.cut, segments=tuple(plan["segments"]))
+    profile = setup.reader.profile(chunks, layout, setup.readable, census=census)
     storage.write_bytes(_shard_path(folder, index), profile_bytes(profile, setup.readable, plan))
 
 
@@ -73,7 +75,7 @@ def score_shards(monitor: Monitor, window: Window, folder: str, progress: Progre
 
     def gather(setup: Setup) -> Profile:
         if not plan["shards"][0]["rows"]:
-            return empty_profile(setup.layout)
+            return empty_profile(setup.layout())
         return reduce(partial(merge_profiles, names=setup.readable), profiles())
 
     return run.results([window], gather)[0]
