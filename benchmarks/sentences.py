@@ -1,6 +1,6 @@
 """Real sentence embeddings (all-MiniLM-L6-v2) of real text: the docstrings of installed libraries.
 
-Needs `onnxruntime`, `tokenizers` and `huggingface_hub`, and downloads the model.
+Needs `onnxruntime`, `tokenizers<1` and `huggingface_hub`, and downloads the model.
 """
 
 import ast

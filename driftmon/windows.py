@@ -157,8 +157,10 @@ def _limit(start: datetime, end: datetime, duration: Duration) -> None:
 
 
 def windows_between(start: datetime, end: datetime, duration: Duration, zone: str) -> list[Window]:
-    """The whole windows in [start, end), stepping from `start`."""
+    """The whole windows in [start, end), stepping from `start`. From a line of the grid, they stay on the grid."""
     _limit(start, end, duration)
+    if not duration.calendar and _grid_line(start, duration, zone) == start:
+        return grid_windows(start, end, duration, zone)
     edges = [in_zone(start, zone)]
     while (edge := shift(start, duration, len(edges), zone)) <= end:
         edges.append(edge)

@@ -20,7 +20,7 @@ Wanted = Mapping[str, Collection[str | None]]  # by column; None is the missing 
 _FLAGS = dict.fromkeys(("true", "yes", "on", "1"), "true") | dict.fromkeys(("false", "no", "off", "0"), "false")
 
 
-def _label(text: str | None, kind: Family) -> str | None:
+def _label(text: str | None, kind: Family, zone: str = "UTC") -> str | None:
     """The text as a column of this family spells it. ValueError when it cannot hold such a value."""
     try:
         if text is None or kind in ("text", "bytes", "null"):
@@ -28,7 +28,7 @@ def _label(text: str | None, kind: Family) -> str | None:
         if kind == "flag":
             return _FLAGS[text.lower()]
         if kind == "moment":
-            return spell_micros(micros(parse_moment(text, "UTC")))
+            return spell_micros(micros(parse_moment(text, zone)))
         return spell_number(Decimal(text))
     except (KeyError, ArithmeticError):
         raise ValueError(text) from None
@@ -46,17 +46,18 @@ def may_match(value: str | None, wanted: Collection[str | None]) -> bool:
 
 
 def wanted_labels(
-    name: str, wanted: Collection[str | None], types: Iterable[Any], folders: Collection[str | None]
+    name: str, wanted: Collection[str | None], types: Iterable[Any], folders: Collection[str | None], zone: str
 ) -> set[str | None]:
     """The labels that a column's wanted values are read as, in files of these types and in these partitions."""
-    kinds = {family(arrow_type) for arrow_type in types}
+    # A bare time is an instant in `zone` for a zoned column, and is as it stands for one that has no zone either.
+    kinds = {(family(own), zone if getattr(plain_type(own), "tz", None) else "UTC") for own in types}
     labels: set[str | None] = set()
     for text in wanted:
         # A folder that spells the value exactly wins, so that store=007 and store=7 stay apart.
         found = {text} if text in folders else {value for value in folders if may_match(value, [text])}
-        for kind in kinds:
+        for kind, clock in kinds:
             with suppress(ValueError):
-                found.add(_label(text, kind))
+                found.add(_label(text, kind, clock))
         if kinds and not found:
             held = ", ".join(sorted({str(plain_type(arrow_type)) for arrow_type in types}))
             raise ConfigError(f"`where` asks for {text!r} in {name!r}, a column of {held}. Give a value of that type.")

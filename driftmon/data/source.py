@@ -3,6 +3,7 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 from hashlib import sha256
 from typing import Any
@@ -22,7 +23,7 @@ from driftmon.data.placing import in_rows
 from driftmon.data.schema import KINDS, merge_fields, partition_field, plain_type, with_width
 from driftmon.data.times import Clock, Spans
 from driftmon.errors import ConfigError
-from driftmon.windows import Duration, Window, from_micros
+from driftmon.windows import YEARS, Duration, Window, from_micros, micros
 
 _PEEK_ROWS = 1000
 _SLACK = 1.25  # a row group is split only when it is this much too large: each share decodes the rows before it
@@ -43,14 +44,16 @@ def open_source(
     clock = None if time_column is None else Clock(time_column, time_format, timezone)
     if isinstance(data, str | os.PathLike):
         listing, parts = Opener(os.fspath(data), wanted, clock, Spans.of(spans)).open(threads)
-        return Source(os.fspath(data), listing.root, parts, wanted, clock)
+        return Source(os.fspath(data), listing.root, parts, wanted, clock, timezone)
     frame = frame_of(data)
     choose_groups(frame, wanted, clock, Spans.of(spans))
-    return Source(frame.name, "", [frame], wanted, clock)
+    return Source(frame.name, "", [frame], wanted, clock, timezone)
 
 
 class Source:
-    def __init__(self, name: str, root: str, parts: Sequence[Part], where: Wanted, clock: Clock | None) -> None:
+    def __init__(
+        self, name: str, root: str, parts: Sequence[Part], where: Wanted, clock: Clock | None, zone: str
+    ) -> None:
         self._root = root
         self._parts = [part for part in parts if part.bounds]
         # Without a wanted row, the last file that was opened still tells what the columns are.
@@ -58,12 +61,12 @@ class Source:
         self._clock = clock if clock and (not parts or any(knows_time(part, clock) for part in parts)) else None
         if self._clock:
             refuse_undated(parts, self._clock)
+        self.uniform = len({(part.layout, *part.entry.keys) for part in self._parts}) <= 1  # all files have one schema
         self.timed = self._clock is not None
-        self.empty = not parts  # no file can hold the spans and `where`, so nothing is known of the columns
         self.partition_keys = list(dict.fromkeys(key for part in described for key in part.entry.keys))
         self._describe = lru_cache(maxsize=8)(_fields_of)
         self.fields = self._describe(tuple(described))[0]
-        self._where = {column: _labels(name, column, values, parts) for column, values in where.items() if parts}
+        self._where = {column: _labels(name, column, values, parts, zone) for column, values in where.items() if parts}
 
     @cached_property
     def files(self) -> frozenset[str]:
@@ -81,12 +84,14 @@ class Source:
         return max(grains, key=lambda grain: grain.seconds, default=None)
 
     def extent(self) -> Window | None:
-        """From the earliest time to just past the latest."""
+        """From the earliest time to just past the latest, leaving out placeholders such as the years 1 and 9999."""
         bounds = [bounds for part in self._parts for bounds in part.bounds.values() if bounds]
         if not bounds or not self._clock:
             return None
         firsts, ends = zip(*bounds, strict=True)
-        return Window(from_micros(min(firsts), self._clock.zone), from_micros(max(ends), self._clock.zone))
+        earliest, latest = (micros(datetime(year, 1, 1, tzinfo=UTC)) for year in (YEARS[0], YEARS[-1]))
+        ends_in_range = (min(max(end, earliest), latest) for end in (min(firsts), max(ends)))
+        return Window(*(from_micros(end, self._clock.zone) for end in ends_in_range))
 
     def _pieces(self, spans: Sequence[Window] | None) -> list[Piece]:
         within = Spans.of(spans)
@@ -108,7 +113,7 @@ class Source:
     def usual_fields_in(self, spans: Sequence[Window] | None) -> Mapping[str, Field]:
         """As `fields_in`, but where files disagree on a column's kind, that of most rows. The rest read as missing."""
         parts = self._parts_in(spans)
-        return _fields_of(parts, by_majority=True)[0] if parts else self.fields
+        return _fields_of(parts, by_majority=True)[0] if parts and not self.uniform else self.fields
 
     def estimate(self, spans: Sequence[Window] | None) -> int:
         """At least as many rows as the spans hold."""
@@ -146,7 +151,7 @@ def _between(pieces: Sequence[Piece], first: int, end: int) -> Iterator[Piece]:
         first, end = first - piece.rows, end - piece.rows
 
 
-def _labels(source: str, column: str, values: Any, parts: Sequence[Part]) -> set[str | None]:
+def _labels(source: str, column: str, values: Any, parts: Sequence[Part], zone: str) -> set[str | None]:
     layouts = {part.layout for part in parts}
     types = [layout.leaves[column].type for layout in layouts if column in layout.leaves]
     folders = {part.entry.keys[column] for part in parts if column in part.entry.keys}
@@ -156,7 +161,7 @@ def _labels(source: str, column: str, values: Any, parts: Sequence[Part]) -> set
         }
         hint = nearest(column, sorted(known)) or " Name one of its columns."
         raise ConfigError(f"`where` names the column {column!r}, which {source} lacks.{hint}")
-    return wanted_labels(column, values, types, folders)
+    return wanted_labels(column, values, types, folders, zone)
 
 
 def _all_null(parts: Sequence[Part], name: str) -> bool:

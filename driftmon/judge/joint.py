@@ -49,7 +49,7 @@ class _Sampled:
         return len(self.order[self.cells[cell]]) if cell in self.cells else 0
 
     def view(self, least: int, cell: Cell) -> Seen | None:
-        if (count := self.count(cell)) < max(least, 2):
+        if (count := self.count(cell)) < max(least, 2) or cell not in self.profile.sizes:
             return None
         size = self.profile.sizes[cell]
         thinning = 1 / count if self.resampled else max(0.0, 1 / count - 1 / size.rows)

@@ -50,6 +50,8 @@ class Baseline:
         results = []
         for index, scene in enumerate(scenes):
             checks = [check for by_scene, _ in by_column for check in by_scene[index]]
+            lost = sorted(faults.keys() - self.selection.specs.keys())  # a segment's or a unit's column
+            checks += [self._schema(Check("schema", name), scene, faults[name]) for name in lost]
             rows = sampled.get(scene.period, slice(0, 0))
             columns = {name: sample.take(rows) for name, sample in samples.items()}
             for name in self.selection.groups:
@@ -63,7 +65,7 @@ class Baseline:
         spec = self.selection.specs[name]
         feature = live = None
         if not fault:
-            feature = self._features.get(name) or FeatureJudge(spec, self.profile, self.budget)
+            feature = self._features.get(name) or FeatureJudge(spec, self.profile.having([name]), self.budget)
             self._groups.samples[name] = feature.column.sample
             if self.keep:
                 self._features[name] = feature
@@ -72,12 +74,7 @@ class Baseline:
         segments = [None, *(() if name in self.settings.segment_by else self.budget.segments)]
 
         def checks(scene: Scene) -> list[Check]:
-            schema = replace(blank_check(spec, "schema"), reason=too_few(0, "rows", "window", self.settings.min_rows))
-            if scene.rows():
-                reason = "A column that is gone or has changed its kind is always critical."
-                schema = replace(
-                    schema, score=float(bool(fault)), thresholds=SCHEMA_LIMITS, reason=reason, explanation=fault
-                )
+            schema = self._schema(blank_check(spec, "schema"), scene, fault)
             if fault or feature is None or live is None:
                 reason = f"It cannot be scored: {fault}."
                 kinds = feature_kinds(spec, self.settings)
@@ -91,6 +88,12 @@ class Baseline:
             ]
 
         return [checks(scene) for scene in scenes], live.sample if live and not fault else None
+
+    def _schema(self, blank: Check, scene: Scene, fault: str | None) -> Check:
+        if not scene.rows():
+            return replace(blank, reason=too_few(0, "rows", "window", self.settings.min_rows))
+        reason = "A column that is gone or has changed its kind is always critical."
+        return replace(blank, score=float(bool(fault)), thresholds=SCHEMA_LIMITS, reason=reason, explanation=fault)
 
     def _judge_volume(self, scene: Scene) -> list[Check]:
         if not self.budget.checks["volume"]:

@@ -5,9 +5,9 @@ from datetime import datetime
 
 from driftmon import storage
 from driftmon.config import Monitor
-from driftmon.errors import ConfigError, DataError
+from driftmon.errors import ConfigError, DataError, DriftmonError
 from driftmon.monitor import spans
-from driftmon.monitor.references import References, live_where
+from driftmon.monitor.references import References, open_side
 from driftmon.monitor.run import make_reader
 from driftmon.monitor.stored import save_reference
 from driftmon.monitor.workers import Progress
@@ -20,7 +20,7 @@ WINDOW_BUCKETS, POOL_BUCKETS = 300_000, 400_000
 
 
 def fit(monitor: Monitor, out: str, at: datetime | None = None, progress: Progress | None = None) -> None:
-    """Store the fixed reference that holds at `at`; by default the newest. The live data is not read."""
+    """Store the fixed reference that holds at `at`; by default the newest."""
     entry = spans.reference_at(monitor, at)
     if "fixed" not in spans.styles(entry):
         raise ConfigError("Only a fixed reference can be stored. Give `reference` a `path`, with `start` and `end`.")
@@ -50,7 +50,10 @@ def fit(monitor: Monitor, out: str, at: datetime | None = None, progress: Progre
         whole = kept.column(name)
         return whole if name in sampled else replace(whole, sample=whole.sample.take(slice(0, 0)))
 
-    shared = entry.path == monitor.live.path and not spans.disjoint(entry.where, live_where(monitor, entry))
+    try:
+        shared = references.may_share_rows(open_side(monitor, monitor.live.path, {}, stretch.spans))
+    except DriftmonError:  # a model is often fitted before its live data exists
+        shared = False
     about = {
         "kinds": {name: spec.kind for name, spec in specs.items()},
         "sampled": sorted(sampled),

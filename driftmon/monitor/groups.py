@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from driftmon.columns import Column
 from driftmon.config import Thresholds
 from driftmon.judge.calibration import Budget, Scene, too_few
@@ -37,6 +39,10 @@ class Groups:
         # A column that is gone or empty has alarms of its own, and the others can still be judged together.
         sides = columns, self.samples
         members = [m for m in group.features if m in columns and all(present(side[m]).any() for side in sides)]
+        # Nor may one that most of the reference lacks cost the others their rows.
+        members = [
+            m for m in members if 2 * len(self.reference.absences.get(m, ())) <= len(self.reference.layout.bounds)
+        ]
         if not members:
             return [replace(blank, reason="No column of the group has values on both sides.")]
         note = _left_out([m for m in group.features if m not in members], "for lack of values")
@@ -51,8 +57,13 @@ class Groups:
 
     def _judge(self, name: str, members: Sequence[str]) -> JointJudge:
         if (key := (name, *members)) not in self._judges:
-            group, columns = self.selection.groups[name], {member: self.samples[member] for member in members}
-            self._judges[key] = JointJudge(group, self.reference, columns, self.budget, self.workers.map)
+            lacking = [window for member in members for window in self.reference.absences.get(member, ())]
+            rows = np.flatnonzero(~np.isin(self.reference.sample.windows, lacking)) if lacking else slice(None)
+            reference = replace(self.reference.having(members), sample=self.reference.sample.take(rows))
+            columns = {member: self.samples[member].take(rows) for member in members}
+            self._judges[key] = JointJudge(
+                self.selection.groups[name], reference, columns, self.budget, self.workers.map
+            )
         return self._judges[key]
 
     def _tolerated(self, findings: Sequence[Finding]) -> list[str]:

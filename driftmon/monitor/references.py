@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import cached_property
 from hashlib import sha256
 
+import numpy as np
+
 from driftmon.columns import Field
 from driftmon.config import Monitor, Reference, Where, nearest
 from driftmon.data import Source, open_source
@@ -18,9 +20,11 @@ from driftmon.monitor.spans import Stretch
 from driftmon.monitor.stored import StoredReference, load_reference, refuse_as_table
 from driftmon.monitor.workers import usable_cpus
 from driftmon.summary.profile import Profile
-from driftmon.windows import Window
+from driftmon.windows import Window, from_micros
 
 log = logging.getLogger(__name__)
+
+COUNTED_ROWS = 10_000_000  # at a time, when only their times are read
 
 
 def open_side(monitor: Monitor, path: str, where: Where, within: Sequence[Window] | None) -> Source:
@@ -95,7 +99,23 @@ class References:
             start, end = start or whole.start, end or whole.end
         if not (start and end and start < end):
             return Stretch("fixed", ())
-        return spans.without(spans.fixed_stretch(self.monitor, Window(start, end)), spans.events(self.monitor))
+        span = Window(start, end)
+        busy = self._busy(span) if spans.too_long(self.monitor, span) else span
+        return spans.without(spans.fixed_stretch(self.monitor, span, busy), spans.events(self.monitor))
+
+    def _busy(self, span: Window) -> Window:
+        """Where nearly all of a span's rows are: a stray date, decades away, must not place the windows."""
+        read = (chunk.open(()).times for chunk in self.table.chunks([span], COUNTED_ROWS))
+        times = np.concatenate([[], *(own[:: 1 + len(own) // 100_000] for own in read if own is not None)])
+        if not len(times):
+            return span
+        first, last = (int(time) for time in np.quantile(times, [0.005, 0.995], method="nearest"))
+        margin = (last - first) // 10 + 1
+        near = spans.rounded_out(
+            self.monitor,
+            Window(*(from_micros(time, self.monitor.timezone) for time in (first - margin, last + margin))),
+        )
+        return Window(max(near.start, span.start), min(near.end, span.end))
 
     def stretches(self, window: Window | None, live: Source) -> tuple[Stretch, ...]:
         def stretch(style: spans.Style) -> Stretch:
@@ -115,15 +135,25 @@ class References:
         return not apart and (self.entry.path == self.monitor.live.path or bool(self.table.files & live.files))
 
     def fields(self, stretches: Sequence[Stretch]) -> Mapping[str, Field]:
-        """The main reference's columns; those of the next, while it is empty."""
-        if self.stored:
-            return self.stored.fields
-        # One day of the wrong type must not take a column out of a moving reference for as long as that day is in it.
-        found = (
-            (self.table.fields_in if own.style == "fixed" else self.table.usual_fields_in)(own.spans)
-            for own in stretches
-        )
-        return next(filter(None, found), self.table.fields)
+        """The main reference's columns. One day of the wrong type must not take a column out of the checks."""
+        if self.stored or not stretches:
+            return self.stored.fields if self.stored else self.table.fields
+        main = stretches[0]
+        fields = self.table.usual_fields_in(main.spans)
+        if main.style == "fixed":
+            return fields
+        new = [name for name, windows in self._absences(main, fields).items() if 2 * len(windows) > len(main.windows)]
+        return {**fields, **{name: replace(fields[name], skip="missing from most of the reference") for name in new}}
+
+    def _absences(self, stretch: Stretch, fields: Mapping[str, Field]) -> dict[str, list[int]]:
+        """The windows whose files lack a column, or have it as another kind. They say nothing of its missing share."""
+        absences: dict[str, list[int]] = {}
+        for index, window in enumerate(() if self.table.uniform else stretch.windows):
+            own = self.table.fields_in([window]) if self.table.estimate([window]) else fields
+            for name, field in fields.items():
+                if name not in own or not (own[name].untyped or set(field.kinds[:1]) <= set(own[name].kinds)):
+                    absences.setdefault(name, []).append(index)
+        return absences
 
     def select(self, fields: Mapping[str, Field], live: Mapping[str, Field]) -> Selection:
         filters = [
@@ -142,7 +172,8 @@ class References:
             return self.stored.profile_for(reader.selection)
         layout = replace(spans.reference_layout(self.monitor, stretch), segments=segments or ())
         chunks = self.table.chunks(stretch.spans, reader.chunk_rows) if stretch.spans != () else []
-        return reader.profile(chunks, layout, reader.selection.specs, choose_segments=segments is None)
+        profile = reader.profile(chunks, layout, reader.selection.specs, choose_segments=segments is None)
+        return replace(profile, absences=self._absences(stretch, self.table.usual_fields_in(stretch.spans)))
 
     def baselines(self, stretches: Sequence[Stretch], reader: Reader, *, again: bool) -> dict[str, Baseline]:
         """Calibrated once for as long as consecutive windows have the same reference."""

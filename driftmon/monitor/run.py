@@ -12,8 +12,8 @@ from driftmon.judge.calibration import Scene
 from driftmon.monitor import spans
 from driftmon.monitor.baseline import Baseline
 from driftmon.monitor.reading import Reader
-from driftmon.monitor.references import References, fingerprint, live_where, open_side, require_time
-from driftmon.monitor.selection import Selection, require_columns, schema_faults, select
+from driftmon.monitor.references import COUNTED_ROWS, References, fingerprint, live_where, open_side, require_time
+from driftmon.monitor.selection import Selection, schema_faults, select
 from driftmon.monitor.stored import refuse_as_table
 from driftmon.monitor.verdicts import during_event, results_of
 from driftmon.monitor.workers import Progress, Workers, single_threaded_blas, usable_cpus
@@ -23,7 +23,6 @@ from driftmon.summary.profile import Profile
 from driftmon.windows import Window
 
 BATCH_WINDOWS = 64  # read together, when they share a reference
-COUNTED_ROWS = 10_000_000  # at a time
 THREAD_ROW_BYTES = 40
 
 
@@ -36,8 +35,7 @@ def compare(reference: Any, live: Any, *, progress: Progress | None = None, **se
     before, after = (open_source(side, threads=parsed.threads or usable_cpus()) for side in (reference, live))
     refuse_as_table(before.fields, "The reference")
     selection = select(parsed, before.fields, after.fields, {})
-    faults = schema_faults(selection, before.fields, after.fields)
-    require_columns(parsed, after.fields, "live")
+    faults = schema_faults(parsed, selection, before.fields, after.fields)
     reader = make_reader(parsed, selection, before.estimate(None) + after.estimate(None), progress)
     with single_threaded_blas():
         layout, chunks = Layout(pooled=True), before.chunks(None, reader.chunk_rows)
@@ -78,7 +76,7 @@ def rehearse(monitor: Monitor, entry: Reference) -> None:
     selection = references.select(fields, {}) if fields else None
     if selection and references.stored:
         references.stored.profile_for(selection)
-    require_columns(monitor, run.live.fields or fields, "live")
+    _ = run.live  # opening it checks its times and its `where`
 
 
 def make_reader(settings: Settings, selection: Selection, rows: int, progress: Progress | None) -> Reader:
@@ -159,13 +157,11 @@ class Run:
         if not before:
             return "The reference has no rows. Check its path and its dates."
         selection = self.references.select(before, after or self.live.fields)
-        if after:
-            require_columns(self.monitor, after, "live")
         tabled = [self.references.table.estimate(stretch.spans) for stretch in stretches if stretch.style != "stored"]
         reader = make_reader(self.monitor, selection, self.live.estimate(within) + sum(tabled), self.progress)
         baselines = partial(self.references.baselines, stretches, reader, again=len(windows) < len(self.windows))
         layout = Layout(within is None, spans.bounds(within or ()))
-        return Setup(reader, baselines, schema_faults(selection, before, after) if after else {}, layout)
+        return Setup(reader, baselines, schema_faults(self.monitor, selection, before, after) if after else {}, layout)
 
     def results(
         self, windows: Sequence[Window | None], gather: Callable[[Setup], Profile] | None = None

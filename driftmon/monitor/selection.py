@@ -62,9 +62,19 @@ def select(
     return Selection(specs, groups, tuple(sorted(skipped, key=lambda item: item.feature)))
 
 
-def schema_faults(selection: Selection, reference: Mapping[str, Field], live: Mapping[str, Field]) -> dict[str, str]:
+def schema_faults(
+    settings: Settings, selection: Selection, reference: Mapping[str, Field], live: Mapping[str, Field]
+) -> dict[str, str]:
     """What happened to each column that is gone from the live side, or has changed its kind."""
+    weights = settings.weight_column
+    if weights is not None and "numeric" not in (live[weights].kinds if weights in live else ()):
+        raise DataError(
+            f"The live data has no numbers in {weights!r}, so its rows cannot be weighed. Mend it upstream."
+        )
     faults = {name: _schema_fault(spec, reference[name], live.get(name)) for name, spec in selection.specs.items()}
+    faults |= {
+        name: "the column is gone" for name in (*settings.segment_by, settings.unit) if name and name not in live
+    }
     return {name: fault for name, fault in faults.items() if fault}
 
 
@@ -79,24 +89,18 @@ def _schema_fault(spec: Spec, reference: Field, live: Field | None) -> str | Non
     return f"the column was {reference.type} and is now {live.type}"
 
 
-def require_columns(settings: Settings, fields: Mapping[str, Field], side: str) -> None:
-    """The columns that cut and weigh the rows: without them, no check means anything."""
-    needs: list[tuple[str, str | None, ColumnKind]] = [
-        ("segment_by", name, "categorical") for name in settings.segment_by
-    ]
-    needs += [("unit", settings.unit, "categorical"), ("weight_column", settings.weight_column, "numeric")]
-    for key, name, kind in needs:
-        error = ConfigError if side == "reference" else DataError
-        if name is not None and name not in fields:
-            raise error(f"`{key}` names {name!r}, which the {side} data lacks.{nearest(name, fields)} Correct it.")
-        if name is not None and kind not in fields[name].kinds and not fields[name].untyped:
-            raise error(
-                f"`{key}` names {name!r}, which is {fields[name].type} in the {side} data. Name a {kind} column."
-            )
-
-
 def _roles(settings: Settings, reference: Mapping[str, Field]) -> dict[str, str]:
-    require_columns(settings, reference, "reference")
+    """The columns that cut and weigh the rows, which the reference must have."""
+    needs = [("segment_by", name, "categorical") for name in settings.segment_by]
+    needs += [("unit", settings.unit, "categorical")] if settings.unit else []
+    needs += [("weight_column", settings.weight_column, "numeric")] if settings.weight_column else []
+    for key, name, kind in needs:
+        if name not in reference:
+            raise ConfigError(
+                f"`{key}` names {name!r}, which the reference lacks.{nearest(name, reference)} Correct it."
+            )
+        if kind not in reference[name].kinds:
+            raise ConfigError(f"`{key}` names {name!r}, which is {reference[name].type}. Name a {kind} column.")
     used = {"unit": settings.unit, "weight_column": settings.weight_column}
     return {name: f"the `{key}`" for key, name in used.items() if name is not None}
 

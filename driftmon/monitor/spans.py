@@ -44,12 +44,17 @@ def styles(reference: Reference) -> list[Style]:
     return [style for style, wanted in used.items() if wanted]
 
 
-def fixed_stretch(monitor: Monitor, span: Window) -> Stretch:
+def too_long(monitor: Monitor, span: Window) -> bool:
+    return (
+        monitor.window is not None and (span.end - span.start).total_seconds() > MOST_WINDOWS * monitor.window.seconds
+    )
+
+
+def fixed_stretch(monitor: Monitor, span: Window, busy: Window) -> Stretch:
+    """`busy` is the part of the span that is cut into windows."""
     assert monitor.window
-    start = span.start
-    if (span.end - start).total_seconds() > MOST_WINDOWS * monitor.window.seconds:
-        start = shift(span.end, monitor.window, -MOST_WINDOWS, monitor.timezone)
-    return Stretch("fixed", (span,), tuple(grid_windows(start, span.end, monitor.window, monitor.timezone)))
+    start = shift(busy.end, monitor.window, -MOST_WINDOWS, monitor.timezone) if too_long(monitor, busy) else busy.start
+    return Stretch("fixed", (span,), tuple(grid_windows(start, busy.end, monitor.window, monitor.timezone)))
 
 
 def moving_stretch(monitor: Monitor, reference: Reference, style: str, window: Window) -> Stretch:
@@ -61,13 +66,13 @@ def moving_stretch(monitor: Monitor, reference: Reference, style: str, window: W
         return Stretch("past_weeks", slots, slots)
     assert reference.rolling
     span = Window(shift(window.start, reference.rolling, -1, zone), window.start)
-    windows = [window]
-    while (
-        len(windows) <= MOST_WINDOWS
-        and (past := window_ending(windows[-1].start, monitor.window, zone)).start >= span.start
-    ):
-        windows.append(past)
-    return Stretch("rolling", (span,), tuple(windows[:0:-1]))
+    count = min(MOST_WINDOWS, reference.rolling.seconds // monitor.window.seconds + 1)
+    if last_complete(window.end, monitor.window, zone) == window:
+        windows = grid_windows(shift(window.start, monitor.window, -count, zone), window.start, monitor.window, zone)
+    else:
+        ends = (shift(window.end, monitor.window, -back, zone) for back in range(count, 0, -1))
+        windows = [window_ending(end, monitor.window, zone) for end in ends]
+    return Stretch("rolling", (span,), tuple(past for past in windows if past.start >= span.start))
 
 
 def without(stretch: Stretch, holes: Iterable[Window]) -> Stretch:
@@ -111,8 +116,12 @@ def hull(windows: Sequence[Window]) -> Window:
 
 
 def season(monitor: Monitor, window: Window) -> int:
-    day, hour = window.start.weekday(), window.start.hour
-    return {None: 0, "day_of_week": day, "hour_of_day": hour, "hour_of_week": 24 * day + hour}[monitor.seasonality]
+    """That of the grid's window that holds most of this one, which may be off the grid or span a change of clocks."""
+    if monitor.seasonality is None or monitor.window is None:
+        return 0
+    start = last_complete(window.start + (window.end - window.start) / 2, monitor.window, monitor.timezone).end
+    day, hour = start.weekday(), start.hour
+    return {"day_of_week": day, "hour_of_day": hour, "hour_of_week": 24 * day + hour}[monitor.seasonality]
 
 
 def bounds(windows: Iterable[Window]) -> tuple[tuple[int, int], ...]:

@@ -11,7 +11,7 @@ from driftmon import storage
 from driftmon.data import open_source
 from driftmon.errors import DataError
 from driftmon.starter.patterns import Sample, identifiers, seasonality, unit_of
-from driftmon.starter.timing import Timing, find_timings
+from driftmon.starter.timing import Timing, dated_path, find_timings
 from driftmon.windows import Window
 
 _COMMENT_COLUMN = 32
@@ -61,6 +61,8 @@ def draft(data: str, folder: Path | None = None) -> Starter:
     """`folder` is where the config will be kept; without it, the data's path is absolute."""
     source = open_source(data)
     timings = find_timings(data, source)
+    if not timings and (dated := dated_path(data, source)):
+        data, timings = dated, find_timings(dated, source, [("date", None, "the date in the files' paths")])
     timing = timings[0] if timings else None
     clock = timing.column if timing else None
     usable = [

@@ -1,5 +1,6 @@
 """Which column or partition tells the time, and how long a window should be."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,6 +10,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from driftmon import storage
 from driftmon.columns import Ints
 from driftmon.config.values import EPOCH_UNITS
 from driftmon.data import Source, open_source
@@ -79,9 +81,16 @@ def _candidates(source: Source) -> Iterator[tuple[str, str | None, str]]:
         yield "month", None, "from the year= and month= folders"
 
 
-def find_timings(data: str, source: Source) -> list[Timing]:
+def dated_path(data: str, source: Source) -> str | None:
+    """The folder's path with a date pattern, where its files' paths hold dates such as 2024/01/05 or 20240105."""
+    inside = min(source.files, default="").removeprefix(os.path.realpath(data) + "/")
+    found = re.match(r"([\w .-][\w ./-]*?|)(?<!\d)(?:19|20)\d\d([/_-]?)(?:0[1-9]|1[0-2])\2[0-3]\d(?!\d)([^/]*)", inside)
+    return storage.join(data, f"{found[1]}%Y{found[2]}%m{found[2]}%d{'*' * bool(found[3])}") if found else None
+
+
+def find_timings(data: str, source: Source, candidates: Sequence[tuple[str, str | None, str]] = ()) -> list[Timing]:
     """The window lengths that the likeliest time column allows, the best first. Empty: there is no such column."""
-    for column, time_format, origin in _candidates(source):
+    for column, time_format, origin in candidates or _candidates(source):
         with suppress(ConfigError, DataError):  # its values are no times after all
             timed = open_source(data, time_column=column, time_format=time_format)
             hours = _rows_by_hour(timed)

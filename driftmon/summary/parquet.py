@@ -40,7 +40,9 @@ SCHEMA = pa.schema(
 
 def profile_bytes(profile: Profile, names: Iterable[str], about: Mapping[str, Any]) -> bytes:
     """`about` is any JSON that should come back with the profile."""
-    header = json.dumps({"format": FORMAT, "layout": asdict(profile.layout), "about": about})
+    header = json.dumps(
+        {"format": FORMAT, "layout": asdict(profile.layout), "absences": profile.absences, "about": about}
+    )
     table = pa.Table.from_pylist(list(_pieces(profile, names)), SCHEMA.with_metadata({"driftmon": header}))
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, compression="zstd", use_dictionary=False, write_page_checksum=True)
@@ -83,7 +85,7 @@ def read_profile(data: bytes, where: str) -> tuple[Profile, Any]:
         tags["units"].view(np.uint64) if "units" in tags else None,
     )
     columns = {name: ColumnProfile(cells.get(name, {}), sampled) for name, sampled in samples.items()}
-    return Profile(layout, sizes, segment_counts, sample, columns.__getitem__), header["about"]
+    return Profile(layout, sizes, segment_counts, sample, columns.__getitem__, header["absences"]), header["about"]
 
 
 def _pieces(profile: Profile, names: Iterable[str]) -> Iterator[dict[str, Any]]:

@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeVar, cast
 
 import numpy as np
 
 from driftmon.columns import Column, Floats, Labels, Numbers, Rows, Vectors
 from driftmon.errors import DataError
-from driftmon.summary.cells import Cell, Layout, Size, Tags, compact, merge_sizes
+from driftmon.summary.cells import Cell, Layout, Size, Tags, compact, merge_sizes, pool
 from driftmon.summary.counts import Counts, merge_counts
 from driftmon.summary.values import BUCKETS, Values, merge_values
 
@@ -34,6 +34,20 @@ class Profile:
     sample: Tags
     # A table reads and sorts the column on each call, so that only the columns being judged are in memory.
     column: Callable[[str], ColumnProfile]
+    absences: Mapping[str, Sequence[int]] = field(default_factory=dict)  # the windows whose files lack a column
+
+    def having(self, names: Iterable[str]) -> "Profile":
+        """As if the windows that lack one of these columns had no rows."""
+        lacking = {window for name in names for window in self.absences.get(name, ())}
+        if not lacking:
+            return self
+        sizes = {cell: size for cell, size in self.sizes.items() if cell.period not in lacking}
+        for cell, gone in self.sizes.items():
+            if cell.period in lacking:
+                whole = sizes[pooled := Cell(pool(self.layout.slot(cell.period)), cell.segment)]
+                left = {key: getattr(whole, key) - getattr(gone, key) for key in ("rows", "mass", "squares")}
+                sizes[pooled] = replace(whole, **left)
+        return replace(self, sizes={cell: size for cell, size in sizes.items() if size.rows})
 
 
 def summarise(column: Column, cells: Mapping[Cell, Rows], weights: Floats | None, sampled: Rows) -> ColumnProfile:

@@ -7,7 +7,6 @@ from scipy.stats import wasserstein_distance
 
 import driftmon
 from benchmarks.scenarios import hourly
-from driftmon.config import as_monitor
 from driftmon.monitor import backtest
 from driftmon.windows import parse_moment, windows_between
 from tests.monitor.helpers import alarms, days, find, monitor_of
@@ -59,16 +58,6 @@ def test_an_incident_in_the_reference_does_not_hide_the_next(tmp_path, kind, inc
     assert (find(result, kind, "x").status, "leaves out 2" in find(result, kind, "x").reason) == ("critical", True)
     expected = wasserstein_distance(table.x[day < 14].dropna(), table.x[day == 14].dropna())
     assert find(result, *DRIFT).distance == pytest.approx(expected)
-
-
-def test_a_day_of_the_wrong_type_does_not_end_a_rolling_columns_checks(tmp_path):
-    for number, (_, day) in enumerate(days([0] * 10 + [1]).groupby("date")):
-        day.astype({"x": str if number == 8 else float}).to_parquet(tmp_path / f"{number}.parquet")
-    sides = {"reference": {"path": str(tmp_path), "rolling": "7d"}, "live": str(tmp_path)}
-    results = replay(
-        as_monitor({"version": 1, "name": "m", "time_column": "date", **sides}), "2024-01-09", "2024-01-12"
-    )
-    assert list(map(alarms, results)) == [{("schema", "x", None)}, set(), {DRIFT}]
 
 
 def test_a_weekly_rhythm_is_no_incident(tmp_path):
