@@ -8,7 +8,7 @@ route:
   repeat_interval: 24h
   routes:
     # When Airflow or the gateway fails, every monitor stops. That is one incident too.
-    - matchers: ['alertname=~"DriftmonMonitorStopped|DriftmonMonitorMissing|DriftmonInventoryStale"']
+    - matchers: ['alertname=~"DriftmonMonitorStopped|DriftmonMonitorMissing|DriftmonMetricsLost|DriftmonInventoryStale"']
       group_by: [severity]
       routes:
         - matchers: [severity="critical"]

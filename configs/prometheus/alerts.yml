@@ -3,8 +3,19 @@
 groups:
   - name: driftmon
     rules:
+      # Monitors that should have metrics and have none. Their open alerts stay open, since nothing says that the
+      # trouble is over. `keep_firing_for` would do that too, but would also hold an alert after a clean window.
+      - record: driftmon:unseen
+        expr: >-
+          group by (monitor) (
+            driftmon_expected
+            or (last_over_time(driftmon_expected[1d]) unless on (job, inventory) driftmon_inventory_timestamp_seconds)
+          ) unless on (monitor) driftmon_monitor_status
+
       - alert: DriftmonDriftCritical
-        expr: max without (job, instance) (driftmon_status{kind=~"distribution|joint"} == 2 unless driftmon_muted)
+        expr: >-
+          max without (job, instance) (driftmon_status{kind=~"distribution|joint"} == 2 unless driftmon_muted)
+          or max without (alertname, alertstate, severity) (ALERTS{alertname="DriftmonDriftCritical"} and on (monitor) driftmon:unseen)
         labels: {severity: critical}
         annotations:
           summary: &drifted >-
@@ -19,7 +30,9 @@ groups:
           runbook_url: docs/runbook.md#driftmondriftcritical
 
       - alert: DriftmonDriftWarning
-        expr: max without (job, instance) (driftmon_status{kind=~"distribution|joint"} == 1 unless driftmon_muted)
+        expr: >-
+          max without (job, instance) (driftmon_status{kind=~"distribution|joint"} == 1 unless driftmon_muted)
+          or max without (alertname, alertstate, severity) (ALERTS{alertname="DriftmonDriftWarning"} and on (monitor) driftmon:unseen)
         labels: {severity: warning}
         annotations:
           summary: *drifted
@@ -28,7 +41,9 @@ groups:
           runbook_url: docs/runbook.md#driftmondriftwarning
 
       - alert: DriftmonDataBroken
-        expr: max without (job, instance) (driftmon_status{kind!~"distribution|joint"} == 2 unless driftmon_muted)
+        expr: >-
+          max without (job, instance) (driftmon_status{kind!~"distribution|joint"} == 2 unless driftmon_muted)
+          or max without (alertname, alertstate, severity) (ALERTS{alertname="DriftmonDataBroken"} and on (monitor) driftmon:unseen)
         labels: {severity: critical}
         annotations:
           summary: &broken >-
@@ -39,7 +54,9 @@ groups:
           runbook_url: docs/runbook.md#driftmondatabroken
 
       - alert: DriftmonDataSuspect
-        expr: max without (job, instance) (driftmon_status{kind!~"distribution|joint"} == 1 unless driftmon_muted)
+        expr: >-
+          max without (job, instance) (driftmon_status{kind!~"distribution|joint"} == 1 unless driftmon_muted)
+          or max without (alertname, alertstate, severity) (ALERTS{alertname="DriftmonDataSuspect"} and on (monitor) driftmon:unseen)
         labels: {severity: warning}
         annotations:
           summary: *broken
@@ -48,7 +65,9 @@ groups:
           runbook_url: docs/runbook.md#driftmondatasuspect
 
       - alert: DriftmonNoData
-        expr: max without (job, instance) (driftmon_monitor_status == -1 unless driftmon_muted)
+        expr: >-
+          max without (job, instance) (driftmon_monitor_status == -1 unless driftmon_muted)
+          or max without (alertname, alertstate, severity) (ALERTS{alertname="DriftmonNoData"} and on (monitor) driftmon:unseen)
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.monitor }}: the last window had too little data to check"
@@ -80,6 +99,18 @@ groups:
         annotations:
           summary: "{{ $labels.monitor }}: the config does not load, so this monitor is not running"
           runbook_url: docs/runbook.md#driftmonconfigbroken
+
+      - alert: DriftmonMetricsLost
+        expr: >-
+          group by (inventory) (
+            last_over_time(driftmon_inventory_timestamp_seconds[1d])
+            unless on (job, inventory) driftmon_inventory_timestamp_seconds
+          )
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The metrics of inventory {{ $labels.inventory }} are gone: the gateway or node exporter is down, or was emptied"
+          runbook_url: docs/runbook.md#driftmonmetricslost
 
       # The range keeps this firing when the gateway is down, and every other series is gone with it.
       - alert: DriftmonInventoryStale

@@ -12,17 +12,18 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 from driftmon.airflow.connections import connect, connection_for, stores
 from driftmon.airflow.episodes import announce
 from driftmon.airflow.links import ReportLink, report_url, share_history
-from driftmon.airflow.runs import run_windows
+from driftmon.airflow.runs import declared_complete, run_windows
 from driftmon.config import Monitor, Ready, as_monitor
 from driftmon.errors import ConfigError, DriftmonError, TransientError
 from driftmon.operations.checking import Config, record
 from driftmon.operations.publishing import publish, retire
 from driftmon.operations.readiness import awaited, less_delay
+from driftmon.outputs import history
 from driftmon.result import STATUS_CODES, CheckKind, Result
 from driftmon.windows import Window
 
-# What a check task returns: the result without its plots, with `checked_at`, and with `earlier` for the other
-# windows of a run that had several.
+# What a check task returns: the result without its plots, with `checked_at`, with `complete` when an asset event
+# named the partition, and with `earlier` for the other windows of a run that had several.
 Summary = Mapping[str, Any] | XComArg
 
 
@@ -103,18 +104,18 @@ class DriftCheckOperator(WindowOperator):
     def execute(self, context: Context) -> dict[str, Any]:
         from driftmon.outputs.terminal import result_text
 
-        summaries = []
+        summaries, complete = [], declared_complete(context, self.at)
         with opened(self.config) as monitor:
             windows: Sequence[Window | None] = self.windows(monitor, context)
             for window in windows or [None]:
                 result = self.score(monitor, window, context)
                 self.log.info("The verdict:\n%s", result_text(result))
                 checked_at = datetime.now(UTC)
-                record(monitor, result, checked_at)
+                record(monitor, result, checked_at, complete=complete)
                 summaries.append(result.to_dict(plots=False))
             share_history(self.dag_id, monitor)
             self.report_url = report_url(self.dag_id, monitor, result.end or checked_at)
-        return summaries[-1] | {"checked_at": checked_at.isoformat(), "earlier": summaries[:-1]}
+        return summaries[-1] | {"checked_at": checked_at.isoformat(), "complete": complete, "earlier": summaries[:-1]}
 
 
 class DriftPublishOperator(BaseOperator):
@@ -147,9 +148,9 @@ class DriftPublishOperator(BaseOperator):
             if not monitor.enabled:
                 return retire(monitor, connect)
             link = report_url(self.dag_id, monitor, result.end or checked_at)
-            if link and "://" in link and not monitor.report_url:
-                monitor = monitor.model_copy(update={"report_url": link})
-            paging = publish(monitor, result, checked_at, connect)
+            if link and "://" in link:
+                history.keep_report_url(monitor, link)
+            paging = publish(monitor, result, checked_at, connect, complete=summary["complete"])
             if paging is not None and announce(monitor, result, paging, checked_at, self.alias, context):
                 self.log.info("A new episode of drift: emitted the asset event.")
         return None

@@ -23,17 +23,26 @@ def run_windows(monitor: Monitor, context: "Context", at: str | datetime | None)
         return [window_at(monitor, at)]
     if monitor.window is None:
         return []
-    run = context["dag_run"]
-    events = [event for batch in context["triggering_asset_events"].values() for event in batch]
-    keys = [event.partition_key or event.extra.get("partition") for event in events]
-    if own_key := context.get("partition_key"):
-        keys = [own_key]
+    run, keys = context["dag_run"], _partition_keys(context)
     moment = run.data_interval_end or run.run_after
     if run.run_type == "manual":  # someone is waiting: take a window whose delay is over
         moment = min(moment, less_delay(monitor, run.run_after))
     latest = [last_complete(moment, monitor.window, monitor.timezone)]
     found = (partition_windows(str(key), monitor.window, monitor.timezone, moment) if key else latest for key in keys)
     return sorted({window for windows in found for window in windows}) if keys else latest
+
+
+def declared_complete(context: "Context", at: str | datetime | None) -> bool:
+    """Whether the data's producer named the run's partitions, which says that they are whole, whatever the time."""
+    return not at and context["dag_run"].run_type == "asset_triggered" and any(_partition_keys(context))
+
+
+def _partition_keys(context: "Context") -> list[object]:
+    """None stands for an event that names no partition."""
+    if own_key := context.get("partition_key"):
+        return [own_key]
+    events = [event for batch in context["triggering_asset_events"].values() for event in batch]
+    return [event.partition_key or event.extra.get("partition") for event in events]
 
 
 def partition_windows(key: str, length: Duration, zone: str, now: datetime) -> list[Window]:

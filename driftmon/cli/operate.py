@@ -30,11 +30,13 @@ def status(
     from driftmon.outputs.findings import printable, window_name
     from driftmon.outputs.terminal import STYLES
 
-    rows = standings(load_fleet(configs), datetime.now(UTC))
+    fleet = load_fleet(configs)
+    rows = standings(fleet, datetime.now(UTC))
+    code = 2 if fleet.broken else int(any(row.status == "error" for row in rows))
     if as_json:
         for row in rows:
             print(json.dumps(row.to_dict()))
-        return
+        raise typer.Exit(code)
     styles = {str(name): style for name, style in STYLES.items()} | {"error": STYLES["critical"]}
     table = Table(box=None, pad_edge=False)
     for head in ("monitor", "status", "window", "checked (UTC)", "causes"):
@@ -49,6 +51,7 @@ def status(
             Text("\n".join(map(printable, row.note.splitlines()))),
         )
     Console().print(table)
+    raise typer.Exit(code)
 
 
 def publish(configs: Configs) -> None:
@@ -65,9 +68,7 @@ def expect(
     """Tell Prometheus which monitors to expect, and remove the metrics of retired ones. Run it every 15 minutes."""
     from driftmon.operations.fleet import export_expected, load_fleet
 
-    fleet = load_fleet(configs)
-    export_expected(fleet, inventory)
-    fleet.refuse_broken()
+    export_expected(load_fleet(configs), inventory)
 
 
 def openmetrics(
@@ -104,7 +105,7 @@ def bundle(
     runbook_url: Annotated[str | None, typer.Option(help="Where you serve the runbook, for the alerts' links.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace files that differ.")] = False,
 ) -> None:
-    """Write out the DAG file, the dashboards, the alert rules, their runbook and example server configs."""
+    """Write out the DAG file, the dashboards, the alert rules, their runbook and example DAGs and server configs."""
     from driftmon.operations.bundle import write_bundle
 
     for path in write_bundle(folder, runbook_url, force=force):

@@ -1,4 +1,4 @@
-"""The files that are deployed beside the package: the DAG file, the dashboards, the rules and their runbook."""
+"""The files that are deployed beside the package: the DAG files, the dashboards, the rules and their runbook."""
 
 import re
 from pathlib import Path
@@ -14,17 +14,24 @@ BUNDLED = (
     "configs/prometheus/alerts.yml",
     "configs/prometheus/prometheus.yml",
     "dags/drift_monitors.py",
+    "dags/examples/gate_scoring.py",
+    "dags/examples/retrain_on_drift.py",
     "dashboards/fleet.json",
     "dashboards/monitor.json",
     "docs/runbook.md",
 )
 
 
+def placed(name: str) -> str:
+    """Where a file goes: as in the repository, but Airflow would load the examples from a deployed dags folder."""
+    return name.replace("dags/examples/", "examples/dags/")
+
+
 def write_bundle(folder: Path, runbook_url: str | None = None, *, force: bool = False) -> list[Path]:
-    """Write the files under `folder`, laid out as in the repository. One that was edited there is not overwritten."""
+    """Write the files under `folder`. One that was edited there is not overwritten."""
     package = Path(__file__).parent.parent
     source = package / "bundled" if (package / "bundled").is_dir() else package.parent  # a wheel, or a checkout
-    files = {folder / name: (source / name).read_bytes() for name in BUNDLED}
+    files = {folder / placed(name): (source / name).read_bytes() for name in BUNDLED}
     if runbook_url:
         if not re.fullmatch(r"https?://[\w.~:/?@!$&*+,;=%-]+", runbook_url):
             raise ConfigError(f"{runbook_url!r} is no address for the runbook. Give an http(s) URL without a #.")

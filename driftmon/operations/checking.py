@@ -58,9 +58,9 @@ def _chosen_window(monitor: Monitor, at: str | date | datetime | None, now: date
     return window
 
 
-def record(monitor: Monitor, result: Result, checked_at: datetime) -> None:
+def record(monitor: Monitor, result: Result, checked_at: datetime, *, complete: bool = False) -> None:
     """Store the result, and rescore the `lookback` windows before it whose files have changed."""
-    if withheld(monitor, result, checked_at):
+    if withheld(monitor, result, checked_at, complete):
         return
     history.store(monitor, result, checked_at)
     if not (monitor.lookback and monitor.window and result.start):

@@ -5,6 +5,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -12,8 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from driftmon import storage
-from driftmon.config import Monitor, load_monitor, monitor_files
+from driftmon.config import Export, Monitor, inspect_monitor, load_monitor, monitor_files
 from driftmon.errors import ConfigError, DriftmonError
+from driftmon.operations.paging import paging_checks
 from driftmon.operations.publishing import Connect, from_environment, publish_stored, retire
 from driftmon.operations.schedule import due
 from driftmon.outputs import history
@@ -63,11 +65,13 @@ class Standing:
     result: Result | None = None
     checked_at: datetime | None = None
     overdue: bool = False
+    muted: int = 0  # how many of its alarms raise no alert
 
     def to_dict(self) -> dict[str, Any]:
         window = self.result and self.result.to_dict(plots=False)["window"]
         times = {"window": window, "checked_at": self.checked_at and self.checked_at.isoformat()}
-        return {"monitor": self.monitor, "status": self.status, **times, "overdue": self.overdue, "note": self.note}
+        remarks = {"overdue": self.overdue, "muted": self.muted, "note": self.note}
+        return {"monitor": self.monitor, "status": self.status, **times, **remarks}
 
 
 def standings(fleet: Fleet, now: datetime) -> list[Standing]:
@@ -86,10 +90,21 @@ def _standing(monitor: Monitor, now: datetime) -> Standing:
     try:
         if not (stored := history.entries(history.folder(monitor))):
             return Standing(monitor.name, "unknown", "never checked" if monitor.history else "keeps no history")
-        result, checked_at = stored[-1].read(), storage.modified(stored[-1].uri)
+        results, checked_at = (
+            [entry.read() for entry in stored[-monitor.alert_after :]],
+            storage.modified(stored[-1].uri),
+        )
     except DriftmonError as error:
         return Standing(monitor.name, "error", str(error))
-    return Standing(monitor.name, result.status, causes(result), result, checked_at, now > due(monitor, checked_at))
+    result, overdue = results[-1], now > due(monitor, checked_at)
+    alarms = sum(check.alarming for check in result.checks)
+    muted = alarms - len(paging_checks(monitor, results))
+    note = causes(result)
+    if muted:
+        note += "; muted" if muted == alarms else f"; {muted} of {alarms} alarms muted"
+    elif result.status == "no_data" and result.event:
+        muted, note = 1, f"{note}; muted"
+    return Standing(monitor.name, result.status, note, result, checked_at, overdue, muted)
 
 
 def publish_fleet(fleet: Fleet) -> None:
@@ -99,7 +114,7 @@ def publish_fleet(fleet: Fleet) -> None:
 def export_expected(fleet: Fleet, inventory: str, connect: Connect = from_environment) -> None:
     """Tell every gateway and textfile folder which monitors should report there, and retire the disabled ones.
 
-    Where a broken file exports to can't be known, so it is listed everywhere.
+    A broken file is listed everywhere, since where it exports to may be the broken part. It then fails the run.
     """
     if not re.fullmatch(r"[\w-]{1,100}", inventory, re.ASCII):
         raise ConfigError(f"{inventory!r} can't name an inventory. Use up to 100 letters, digits, '_' and '-'.")
@@ -107,29 +122,44 @@ def export_expected(fleet: Fleet, inventory: str, connect: Connect = from_enviro
     common = [Sample(Metric.INVENTORY_TIMESTAMP_SECONDS, own, datetime.now(UTC).timestamp())]
     common += [Sample(Metric.EXPECTED, own | {"monitor": name}, 0) for name in {file.name for file in fleet.broken}]
     folders: dict[Path, list[Sample]] = defaultdict(lambda: list(common))
-    listed: dict[str, list[Sample]] = defaultdict(lambda: list(common))
-    gateways: dict[str, Gateway] = {}  # by address, since a URL and a connection may name the same one
+    routes: dict[Gateway, list[Sample]] = defaultdict(list)
+    # URLs and connections that differ may lead to one gateway, where each push would replace the last.
+    servers: dict[bytes, list[Gateway]] = defaultdict(list)
 
-    def enter(monitor: Monitor) -> None:
-        expected = [Sample(Metric.EXPECTED, own | monitor_labels(monitor), 1)] if monitor.enabled else []
-        if monitor.export.textfile:
-            folders[Path(monitor.export.textfile).parent] += expected
-        if monitor.export.pushgateway:
-            gateway = connect(monitor.export.pushgateway)
-            gateways[gateway.url] = gateway
-            listed[gateway.url] += expected
-        if not monitor.enabled:
-            retire(monitor, connect)
+    def enter(export: Export, expected: list[Sample]) -> None:
+        if export.textfile:
+            folders[Path(export.textfile).parent.resolve()] += expected
+        if export.pushgateway:
+            routes[connect(export.pushgateway)] += expected
+
+    def identify(route: Gateway) -> None:
+        servers[route.identity()].append(route)
 
     def steps() -> Iterator[Callable[[], None]]:
-        yield from (partial(enter, monitor) for monitor in fleet.monitors.values())
+        for monitor in fleet.monitors.values():
+            if monitor.enabled:
+                yield partial(enter, monitor.export, [Sample(Metric.EXPECTED, own | monitor_labels(monitor), 1)])
+            else:
+                yield from (partial(enter, monitor.export, []), partial(retire, monitor, connect))
+        yield from (partial(enter, _readable_export(file), []) for file in fleet.broken)
         for folder, samples in folders.items():
             yield partial(storage.write_bytes, f"{folder}/driftmon_inventory_{inventory}.prom", exposition(samples))
-        for url, samples in listed.items():
-            yield partial(gateways[url].push, "inventory", inventory, exposition(samples))
+        yield from (partial(identify, route) for route in routes)
+        for alike in servers.values():
+            text = exposition([*common, *(sample for route in alike for sample in routes[route])])
+            yield from (partial(route.push, "inventory", inventory, text) for route in alike)
+        yield fleet.refuse_broken
 
     attempt_all(steps())
-    log.info("Listed the expected monitors on %d gateways and in %d folders.", len(listed), len(folders))
+    log.info("Listed the expected monitors on %d gateways and in %d folders.", len(servers), len(folders))
+
+
+def _readable_export(file: Path) -> Export:
+    """What is sound of a broken file's `export`. When shared defaults break every file, no other names the gateway."""
+    with suppress(DriftmonError):
+        if monitor := inspect_monitor(file).monitor:
+            return monitor.export
+    return Export.model_validate({})
 
 
 def attempt_all(steps: Iterable[Callable[[], None]]) -> None:

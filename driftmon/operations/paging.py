@@ -1,25 +1,19 @@
 """Which alarms reach a person, and which call for retraining. Pure functions of a monitor and its results."""
 
 from collections.abc import Sequence
-from datetime import timedelta
-from itertools import pairwise
 
 from driftmon.config import Monitor
-from driftmon.operations.schedule import next_run
 from driftmon.result import DRIFT_KINDS, STATUS_CODES, Check, Result
 
 
 def paging_checks(monitor: Monitor, results: Sequence[Result]) -> list[Check]:
     """The checks of the last result that raise an alert, given the results up to it, oldest first.
 
-    Broken data alerts at once. Drift alerts when it has lasted for `alert_after` windows in a row.
+    Broken data alerts at once. Drift alerts when it has lasted for `alert_after` checked windows in a row. One that
+    was not checked breaks no row: a monitor that runs less often than once a window would never page.
     """
     run = results[-monitor.alert_after :]
-    lasted = (
-        len(run) == monitor.alert_after
-        and all(map(drift, run))
-        and all(_follows(monitor, earlier, later) for earlier, later in pairwise(run))
-    )
+    lasted = len(run) == monitor.alert_after and all(map(drift, run))
     alarms = (check for check in results[-1].checks if check.alarming and check.pages)
     return [check for check in alarms if lasted or check.kind not in DRIFT_KINDS]
 
@@ -28,14 +22,6 @@ def drift(result: Result) -> list[Check]:
     """The drift that counts: not in a dated event, and not in an unimportant feature."""
     alarms = (check for check in result.checks if check.kind in DRIFT_KINDS and check.alarming and check.pages)
     return [] if result.event else list(alarms)
-
-
-def _follows(monitor: Monitor, earlier: Result, later: Result) -> bool:
-    """Whether the windows touch, or the schedule had no run for one between them."""
-    if not (earlier.end and later.start and later.end) or earlier.end >= later.start:
-        return True
-    own_run = next_run(monitor, earlier.end - timedelta(seconds=1))
-    return isinstance(monitor.schedule, str) and next_run(monitor, own_run) >= later.end
 
 
 def broken(result: Result) -> bool:

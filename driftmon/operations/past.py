@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 
 from driftmon.config import Monitor
 from driftmon.errors import ConfigError, DataError
@@ -16,6 +16,8 @@ from driftmon.windows import windows_between
 
 
 def history_metrics(monitor: Monitor, start: datetime | None, end: datetime | None) -> bytes:
+    now = datetime.now(UTC)  # a window that was complete early ends after it
+    end = min(end or now, now)
     stored = (entry for entry in history.entries(history.folder(monitor), end) if not start or entry.end > start)
     # Windows of different lengths may share an end, and a series takes one point at a time.
     results = {entry.end: entry.read() for entry in stored}
@@ -28,8 +30,9 @@ def history_metrics(monitor: Monitor, start: datetime | None, end: datetime | No
 def backtest_metrics(monitor: Monitor, start: datetime, end: datetime, progress: Callable[[int, int], None]) -> bytes:
     from driftmon.monitor import backtest
 
+    end = min(end, datetime.now(UTC))
     if not (windows := windows_between(start, end, monitor.window, monitor.timezone) if monitor.window else []):
-        raise ConfigError(f"Monitor {monitor.name} has no whole window in that span. Widen it, or set time_column.")
+        raise ConfigError(f"Monitor {monitor.name} has no finished window in that span. Widen it, or set time_column.")
     results = backtest(monitor, windows, progress=progress)
     return _past_metrics(monitor, zip((window.end for window in windows), results, strict=True))
 

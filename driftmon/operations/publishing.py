@@ -3,21 +3,24 @@
 import logging
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from driftmon import storage
 from driftmon.config import Monitor, Pushgateway
 from driftmon.errors import ConfigError, DataError, DriftmonError
 from driftmon.operations.paging import paging_checks
+from driftmon.operations.readiness import marked
 from driftmon.operations.schedule import due
 from driftmon.outputs import history
 from driftmon.outputs.metrics import Metric, Times, exposition, read_gauge, result_samples
 from driftmon.outputs.prometheus import Gateway, locked_textfile
 from driftmon.result import Check, Result
+from driftmon.windows import Window
 
 log = logging.getLogger("driftmon")
 
 UNWELL_WINDOWS = 100  # how far back the start of a bad spell is looked for
+CLOCK_SKEW = timedelta(minutes=1)  # how far a worker's clock may lag the scheduler's
 
 Connect = Callable[[Pushgateway], Gateway]
 
@@ -30,23 +33,38 @@ def from_environment(settings: Pushgateway) -> Gateway:
     return Gateway.from_environment(settings.url)
 
 
-def withheld(monitor: Monitor, result: Result, checked_at: datetime) -> str | None:
-    """Why this result is neither stored nor published, if it isn't."""
+def withheld(monitor: Monitor, result: Result, checked_at: datetime, complete: bool) -> str | None:
+    """Why this result is neither stored nor published, if it isn't. `complete` is the word of the data's producer."""
     if not monitor.enabled:
         return "the monitor has `enabled: false`"
-    # A mistyped year would otherwise count as the newest window, and keep every real one out.
-    return "its window has not begun" if result.start and result.start > checked_at else None
+    if not (result.start and result.end):
+        return None
+    # Such a window would page for its missing rows, and as the newest it would keep the real ones out.
+    if result.start > checked_at:
+        return "its window has not begun"
+    ended = result.end - checked_at <= min(CLOCK_SKEW, (result.end - result.start) / 10)
+    return (
+        None if ended or complete or marked(monitor, Window(result.start, result.end)) else "its window has not ended"
+    )
 
 
 def publish(
-    monitor: Monitor, result: Result, checked_at: datetime, connect: Connect = from_environment
+    monitor: Monitor,
+    result: Result,
+    checked_at: datetime,
+    connect: Connect = from_environment,
+    *,
+    complete: bool = False,
 ) -> list[Check] | None:
     """Publish a result that has been recorded. Returns the checks that page, or None when it was declined."""
-    if reason := withheld(monitor, result, checked_at):
+    if reason := withheld(monitor, result, checked_at, complete):
         log.warning("Not stored or published: %s.", reason)
         return None
-    if _superseded(monitor, result):
+    if newer := _newer_windows(monitor, result):
         log.info("Not published: the history holds a newer window.")
+        if newer < monitor.alert_after:
+            log.info("This window counts towards `alert_after`, so the newest is published again.")
+            publish_stored(monitor, connect)
         return None
     paging = paging_checks(monitor, _leading_to(monitor, result))
     if not _export(monitor, result, paging, checked_at, connect):
@@ -55,15 +73,15 @@ def publish(
     if monitor.export.report:
         _write_report(monitor, result, monitor.export.report)
     # A gateway can't compare and swap: a run that finished meanwhile may just have been overwritten.
-    if _superseded(monitor, result):
+    if _newer_windows(monitor, result):
         publish_stored(monitor, connect)
         return None
     return paging
 
 
-def _superseded(monitor: Monitor, result: Result) -> bool:
+def _newer_windows(monitor: Monitor, result: Result) -> int:
     end = result.end
-    return end is not None and any(entry.end > end for entry in history.entries(history.folder(monitor)))
+    return sum(entry.end > end for entry in history.entries(history.folder(monitor))) if end else 0
 
 
 def _leading_to(monitor: Monitor, result: Result) -> list[Result]:
@@ -95,7 +113,8 @@ def _export(monitor: Monitor, result: Result, paging: list[Check], checked_at: d
     if not (textfile or pushgateway):
         return True
     times = Times(checked_at, due(monitor, checked_at), _unwell_since(monitor, result))
-    text = exposition(result_samples(monitor, result, paging, times))
+    linked = monitor.model_copy(update={"report_url": monitor.report_url or history.report_url(monitor, result.end)})
+    text = exposition(result_samples(linked, result, paging, times))
 
     def newer(exposed: bytes) -> bool:
         ends = read_gauge(exposed, Metric.WINDOW_END_TIMESTAMP_SECONDS)
@@ -111,7 +130,7 @@ def _export(monitor: Monitor, result: Result, paging: list[Check], checked_at: d
             return False
         if textfile:
             storage.write_bytes(textfile, text)
-            log.info("Wrote the metrics to %s.", textfile)
+            log.info("Wrote the metrics of %s to %s.", monitor.name, textfile)
     if pushgateway:
         try:
             gateway = connect(pushgateway)
@@ -119,9 +138,10 @@ def _export(monitor: Monitor, result: Result, paging: list[Check], checked_at: d
                 return False
             gateway.push("monitor", monitor.name, text)
         except DriftmonError as error:
-            kept = " The result is stored, and `driftmon publish` sends it again." if monitor.history else ""
+            sender = "`driftmon publish`" if pushgateway.url else "Airflow's `publish` task"
+            kept = f" The result is stored, and {sender} sends it again." if monitor.history else ""
             raise type(error)(f"{error}{kept}") from None
-        log.info("Pushed the metrics to %s.", gateway.url)
+        log.info("Pushed the metrics of %s to %s.", monitor.name, gateway.url)
     return True
 
 
@@ -146,7 +166,7 @@ def publish_stored(monitor: Monitor, connect: Connect = from_environment) -> Non
         raise ConfigError(f"Monitor {monitor.name} stores no results to publish. Set `history`.")
     if not (stored := history.entries(history.folder(monitor))):
         raise DataError(f"{monitor.history} holds no result of monitor {monitor.name}. Run `driftmon check` first.")
-    publish(monitor, stored[-1].read(), storage.modified(stored[-1].uri), connect)
+    publish(monitor, stored[-1].read(), storage.modified(stored[-1].uri), connect, complete=True)
     return None
 
 
@@ -156,6 +176,9 @@ def retire(monitor: Monitor, connect: Connect = from_environment) -> None:
         with locked_textfile(textfile) as current:
             if not _other_owner(monitor, current):  # its successor may have taken the file over
                 storage.delete(textfile)
+                log.info("Removed the metrics of %s from %s.", monitor.name, textfile)
     if monitor.export.pushgateway:
-        connect(monitor.export.pushgateway).delete("monitor", monitor.name)
-    log.info("Monitor %s is retired, and its metrics are removed.", monitor.name)
+        gateway = connect(monitor.export.pushgateway)
+        gateway.delete("monitor", monitor.name)
+        log.info("Removed any metrics of %s from %s.", monitor.name, gateway.url)
+    log.info("Monitor %s is retired.", monitor.name)

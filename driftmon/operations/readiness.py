@@ -19,7 +19,7 @@ def awaited(monitor: Monitor, window: Window, now: datetime, ready: Ready | None
     """What the window still lacks, in words. Past the deadline nothing is awaited: what is there gets checked."""
     if ready is None or now >= shift(window.end, ready.deadline, 1, monitor.timezone):
         return None
-    if ready.marker and not storage.exists(marker := _dated(ready.marker, window, monitor.timezone)):
+    if ready.marker and not storage.exists(marker := _dated(ready.marker, window.end, monitor.timezone)):
         return f"{marker} does not exist yet"
     if ready.min_rows:
         try:
@@ -30,9 +30,18 @@ def awaited(monitor: Monitor, window: Window, now: datetime, ready: Ready | None
     return None
 
 
-def _dated(pattern: str, window: Window, zone: str) -> str:
-    """The marker of the window's last partition, which is the last to arrive."""
-    last = in_zone(window.end - timedelta(seconds=1), zone)
+def marked(monitor: Monitor, window: Window) -> bool:
+    """Whether the producer has written this window's own marker. One without a date says nothing about a window."""
+    marker = monitor.ready and monitor.ready.marker
+    if not marker:
+        return False
+    own, before = (_dated(marker, end, monitor.timezone) for end in (window.end, window.start))
+    return own != before and storage.exists(own)
+
+
+def _dated(pattern: str, end: datetime, zone: str) -> str:
+    """The marker of the last partition before `end`, which is the last to arrive."""
+    last = in_zone(end - timedelta(seconds=1), zone)
     return re.sub(r"%[YmdHM]", lambda code: last.strftime(code[0]), pattern)
 
 

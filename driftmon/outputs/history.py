@@ -56,3 +56,21 @@ def entries(home: str | None, until: datetime | None = None) -> list[Entry]:
 def recent(monitor: Monitor, until: datetime | None, count: int) -> list[Result]:
     """The last `count` stored results whose windows end by `until`, oldest first."""
     return [entry.read() for entry in entries(folder(monitor), until)[-count:]] if count else []
+
+
+def keep_report_url(monitor: Monitor, url: str) -> None:
+    """Note where these results are served, given one's address, so that whoever publishes next can link there too."""
+    if monitor.history:
+        storage.write_bytes(_link_file(monitor.history, monitor.name), url.rpartition("/")[0].encode())
+
+
+def report_url(monitor: Monitor, end: datetime | None) -> str | None:
+    """The address of a window's report, or of the newest, if `keep_report_url` was told of one."""
+    if not (monitor.history and storage.exists(file := _link_file(monitor.history, monitor.name))):
+        return None
+    end = end or max((entry.end for entry in entries(folder(monitor))), default=None)
+    return f"{storage.read_bytes(file).decode()}/{stamp(end)}" if end else None
+
+
+def _link_file(home: str, name: str) -> str:
+    return storage.join(home, "_links", name)  # no monitor's name starts with an underscore

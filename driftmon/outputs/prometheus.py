@@ -1,6 +1,7 @@
 """The two places that Prometheus scrapes: a Pushgateway, and a file for the node exporter."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -37,6 +38,10 @@ class Gateway:
 
     def read(self) -> bytes:
         return self._request("GET", "")
+
+    def identity(self) -> bytes:
+        """The same by every route to one gateway: when its process started. Empty where it does not say."""
+        return b"".join(re.findall(rb"\nprocess_start_time_seconds (\S+)", self.read()))
 
     def push(self, label: str, name: str, text: bytes) -> None:
         self._request("PUT", _group(label, name), text)

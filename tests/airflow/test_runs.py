@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from driftmon.airflow.runs import partition_windows, run_windows
+from driftmon.airflow.runs import declared_complete, partition_windows, run_windows
 from driftmon.errors import ConfigError
 from driftmon.windows import Duration
 from tests.monitors import day, monitor
@@ -77,3 +77,12 @@ def test_only_a_manual_run_steps_back_from_the_delay():
     assert starts(run_windows(slow, context("manual", one_o_clock), None)) == ["03-08 00"]
     assert starts(run_windows(slow, context("manual", one_o_clock, day(5)), None)) == ["03-05 00"]
     assert starts(run_windows(slow, context("manual", one_o_clock), "2024-03-03T06:00")) == ["03-02 06"]
+
+
+def test_only_an_event_that_names_the_partition_says_that_it_is_complete():
+    named = context("asset_triggered", day(9), partitions=["2024-03-10"])
+
+    assert declared_complete(named, "")
+    assert not declared_complete(named, "2024-03-12")
+    assert not declared_complete(context("asset_triggered", day(9), partitions=[None]), "")
+    assert not declared_complete(context("manual", day(9)) | {"partition_key": "2024-03-10"}, "")

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 import driftmon
-from driftmon.operations.bundle import BUNDLED
+from driftmon.operations.bundle import BUNDLED, placed
 from tests.monitors import day, values, write_config, write_day, write_days
 from tests.servers import ROOT, free_port, program
 from tests.stack import exposed, pushgateway
@@ -36,8 +36,8 @@ def test_status_shows_the_newest_verdict_of_each_monitor_worst_first(write, tmp_
     write("old", enabled=False)
     write("typo", windw="[bold]1d")
 
-    rows = [json.loads(line) for line in run("status", tmp_path / "monitors", "--json").stdout.splitlines()]
-    table = run("status", tmp_path / "monitors").stdout
+    rows = [json.loads(line) for line in run("status", tmp_path / "monitors", "--json", status=2).stdout.splitlines()]
+    table = run("status", tmp_path / "monitors", status=2).stdout
 
     expected = {"typo.yml": "error", "drifting": "critical", "new": "unknown", "calm": "ok", "old": "retired"}
     assert [(row["monitor"], row["status"]) for row in rows] == list(expected.items())
@@ -93,7 +93,11 @@ def test_the_history_and_a_backtest_export_the_same_past(write):
 def test_bundle_writes_the_shipped_files_and_keeps_edits(tmp_path):
     rules = tmp_path / "configs/prometheus/alerts.yml"
     run("bundle", tmp_path)
-    assert all((tmp_path / name).read_bytes() == (ROOT / name).read_bytes() for name in BUNDLED)
+    assert all((tmp_path / placed(name)).read_bytes() == (ROOT / name).read_bytes() for name in BUNDLED)
+    assert [path.name for path in (tmp_path / "dags").iterdir()] == ["drift_monitors.py"]
+    assert {path.name for path in (tmp_path / "examples/dags").iterdir()} == {
+        path.name for path in ROOT.glob("dags/examples/*.py")
+    }
 
     rules.write_text("edited")
     assert "--force" in run("bundle", tmp_path, status=2).stderr

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from driftmon.operations.bundle import BUNDLED
+from driftmon.operations.bundle import BUNDLED, placed
 from tests.servers import ROOT, program
 
 
@@ -46,4 +46,6 @@ def test_an_installed_copy_runs_the_demo_and_writes_the_bundle(source, repositor
     run("env/bin/driftmon", "bundle", "deploy", cwd=tmp_path)
 
     assert all(word in verdict for word in ("CRITICAL", "2013-02-08", "dep_time"))
-    assert all((tmp_path / "deploy" / name).read_bytes() == (repository / name).read_bytes() for name in BUNDLED)
+    assert all(
+        (tmp_path / "deploy" / placed(name)).read_bytes() == (repository / name).read_bytes() for name in BUNDLED
+    )

@@ -9,20 +9,21 @@ from driftmon.outputs.metrics import Metric
 from tests.servers import ROOT, program
 from tests.stack import promtool
 
-CASES = Path(__file__).with_name("alerts_test.yml")
+CASES = sorted(Path(__file__).parent.glob("*_test.yml"))
 (GROUP,) = YAML(typ="safe").load(ROOT / "configs/prometheus/alerts.yml")["groups"]
 
 
 def test_the_rules_pass_their_promtool_cases():
     promtool("check", "config", ROOT / "configs/prometheus/prometheus.yml")
-    promtool("test", "rules", CASES)
+    promtool("test", "rules", *CASES)
 
 
-@pytest.mark.parametrize("rule", GROUP["rules"], ids=lambda rule: rule["alert"])
+@pytest.mark.parametrize("rule", [rule for rule in GROUP["rules"] if "alert" in rule], ids=lambda rule: rule["alert"])
 def test_each_alert_has_a_runbook_entry_a_firing_case_and_a_quiet_one(rule):
     name = rule["alert"]
     entry = (ROOT / "docs/runbook.md").read_text().split(f"\n## {name}\n")[1].split("\n## ")[0]
-    cases = [case for test in YAML(typ="safe").load(CASES)["tests"] for case in test["alert_rule_test"]]
+    tests = [test for file in CASES for test in YAML(typ="safe").load(file)["tests"]]
+    cases = [case for test in tests for case in test["alert_rule_test"]]
 
     assert rule["annotations"]["runbook_url"] == f"docs/runbook.md#{name.lower()}"
     assert all(part in entry for part in ("**Meaning.**", "**First checks.**", "**Remedy.**"))

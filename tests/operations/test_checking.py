@@ -8,6 +8,7 @@ import driftmon
 from driftmon import storage
 from driftmon.config import load_monitor
 from driftmon.errors import ConfigError, TransientError
+from driftmon.operations.past import backtest_metrics
 from driftmon.operations.readiness import awaited, newest_ready
 from driftmon.outputs import history
 from driftmon.windows import Window
@@ -151,3 +152,12 @@ def test_sides_that_are_compared_whole_have_no_window(config, tmp_path):
     assert values((tmp_path / "shop.prom").read_bytes(), "driftmon_rows", side="live") == [600]
     with pytest.raises(ConfigError, match="time_column"):
         driftmon.check(path, at=day(1))
+
+
+def test_a_backtest_exports_no_sample_from_the_future(config):
+    now = datetime.now(UTC)
+
+    text = backtest_metrics(load_monitor(config()), now - timedelta(days=2), now + timedelta(days=3), lambda *_: None)
+
+    times = [float(line.split()[-1]) for line in text.splitlines() if line.startswith(b"driftmon_monitor_status")]
+    assert times == pytest.approx([(now - timedelta(days=1)).timestamp(), now.timestamp()], abs=1)

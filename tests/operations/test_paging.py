@@ -36,13 +36,12 @@ def test_broken_data_pages_at_once_and_is_never_trained_on(kind):
     assert retraining_causes(monitor(), a_result(4, DRIFT, a_check("warning", kind, pages=False)), [DRIFT]) == []
 
 
-def test_a_window_that_was_never_checked_breaks_the_row_unless_none_was_scheduled():
-    thursday, sunday = a_result(6, DRIFT), a_result(9, DRIFT)
-    assert (thursday.start.strftime("%a"), sunday.start.strftime("%a")) == ("Thu", "Sun")
+@pytest.mark.parametrize("schedule", [None, "0 6 * * *", "0 6 */2 * *", "@weekly", {"assets": ["orders"]}])
+@pytest.mark.parametrize("apart", [2, 9])
+def test_windows_that_were_never_checked_do_not_mute_drift(schedule, apart):
+    results = [a_result(6, DRIFT), a_result(6 + apart, DRIFT)]
 
-    assert paging_checks(patient(2), [thursday, sunday]) == []
-    assert paging_checks(patient(2, schedule="0 6 * * *"), [thursday, sunday]) == []
-    assert paging_checks(patient(2, schedule="0 6 * * 1-5"), [thursday, sunday]) == [DRIFT]
+    assert paging_checks(patient(2, schedule=schedule), results) == [DRIFT]
 
 
 def test_an_event_pages_only_for_broken_data_and_neither_starts_nor_ends_anything():

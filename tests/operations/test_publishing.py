@@ -1,5 +1,7 @@
+import logging
 import os
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 
@@ -151,6 +153,61 @@ def test_a_bad_spell_is_dated_from_its_first_window(tmp_path):
     assert seen == [[day(0).timestamp()], [], *[[day(2).timestamp()]] * 3]
 
 
-def test_the_command_cannot_use_an_airflow_connection():
-    with pytest.raises(ConfigError, match=r"Only Airflow.*export\.pushgateway\.url"):
-        run(monitor(export={"pushgateway": {"connection": "gateway"}}), a_result(5))
+def test_the_command_cannot_use_an_airflow_connection(tmp_path):
+    with pytest.raises(ConfigError, match=r"Only Airflow.*export\.pushgateway\.url") as refusal:
+        run(monitor(history=str(tmp_path), export={"pushgateway": {"connection": "gateway"}}), a_result(5))
+    assert "driftmon publish" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("seconds_left", "marker", "complete", "kept"),
+    [
+        (3600, None, False, False),
+        (20, None, False, True),  # the worker's clock is behind
+        (3600, None, True, True),
+        (90_000, None, True, False),  # nothing completes a window that has not begun
+        (3600, "%Y-%m-%d.done", False, True),
+        (3600, "%Y-%m-%d.absent", False, False),
+        (3600, "undated.done", False, False),
+    ],
+)
+def test_a_window_counts_once_it_has_ended_or_its_producer_says_so(tmp_path, seconds_left, marker, complete, kept):
+    for name in (f"{day(5):%F}.done", "undated.done"):
+        (tmp_path / name).touch()
+    ready = marker and {"marker": f"{tmp_path}/{marker}"}
+    shop = monitor(history=str(tmp_path), ready=ready, export={"textfile": str(tmp_path / "shop.prom")})
+    now = day(6) - timedelta(seconds=seconds_left)
+
+    record(shop, a_result(5), now, complete=complete)
+    publish(shop, a_result(5), now, complete=complete)
+
+    assert (bool(history.recent(shop, None, 9)), (tmp_path / "shop.prom").exists()) == (kept, kept)
+    assert run(shop, a_result(4, a_check())) == (None if kept else [a_check()])
+
+
+def test_a_backfill_that_completes_the_row_unmutes_the_newest_window(tmp_path):
+    shop = monitor(history=str(tmp_path), alert_after=2, export={"textfile": str(tmp_path / "shop.prom")})
+    run(shop, a_result(6, a_check()))
+
+    assert run(shop, a_result(5, a_check())) is None  # so it triggers no retraining
+    text = (tmp_path / "shop.prom").read_bytes()
+    assert (values(text, END), values(text, "driftmon_muted")) == ([day(7).timestamp()], [])
+
+
+def test_publishing_again_links_to_the_report_that_airflow_serves(tmp_path):
+    shop = monitor(history=str(tmp_path), export={"textfile": str(tmp_path / "shop.prom")})
+    history.keep_report_url(shop, "https://airflow.example/shop/20240302T000000Z")
+    record(shop, a_result(5), day(50))
+
+    publish_stored(shop)
+
+    link = "https://airflow.example/shop/20240307T000000Z"
+    assert values((tmp_path / "shop.prom").read_bytes(), "driftmon_info", report_url=link) == [1]
+
+
+def test_the_log_names_the_monitor_and_claims_no_removal_that_did_not_happen(gateway, caplog):
+    with caplog.at_level(logging.INFO, "driftmon"):
+        run(monitor(export={"pushgateway": gateway}), a_result(5))
+        retire(monitor(enabled=False))
+
+    assert caplog.messages == [f"Pushed the metrics of shop to {gateway}.", "Monitor shop is retired."]
