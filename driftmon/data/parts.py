@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from threading import BoundedSemaphore
 from typing import Any, NamedTuple
 
@@ -157,7 +158,7 @@ class ParquetFile(Part):
             same = handle.size() == self.entry.size
         else:
             handle = pa.OSFile(self.entry.path)
-            now = os.fstat(handle.fileno())
+            now = Path(self.entry.path).stat()  # after opening, so that a swap in between shows
             same = now.st_size == self.entry.size and abs(now.st_mtime_ns - (self.entry.mtime_ns or 0)) < 1000
         if not same:  # its footer would describe other bytes
             raise TransientError(f"{self.name} changed while it was being read. Run the check again.")

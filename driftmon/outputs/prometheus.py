@@ -2,6 +2,7 @@
 
 import os
 import re
+from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -50,13 +51,14 @@ class Gateway:
         self._request("DELETE", _group(label, name))
 
     def _headers(self) -> Mapping[str, str]:
-        from urllib3 import make_headers
-
-        basic = f"{self.username}:{self.password or ''}" if self.username else None
-        headers = make_headers(accept_encoding="gzip", basic_auth=basic, basic_auth_encoding="utf-8")
-        # A token that was read from a file ends in a newline, and the refusal of such a header would quote it.
-        bearer = {"authorization": f"Bearer {''.join(self.token.split())}"} if self.token else {}
-        return {**headers, **bearer, "content-type": "text/plain; version=0.0.4; charset=utf-8"}
+        headers = {"accept-encoding": "gzip", "content-type": "text/plain; version=0.0.4; charset=utf-8"}
+        if self.token:
+            # A token that was read from a file ends in a newline, and the refusal of such a header would quote it.
+            headers["authorization"] = f"Bearer {''.join(self.token.split())}"
+        elif self.username:
+            login = f"{self.username}:{self.password or ''}"
+            headers["authorization"] = f"Basic {b64encode(login.encode()).decode()}"
+        return headers
 
     def _request(self, method: str, group: str, body: bytes | None = None) -> bytes:
         import urllib3
