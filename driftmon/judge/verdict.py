@@ -88,15 +88,14 @@ def strength(check: Check) -> tuple[int, float]:
 
 
 def _limits(probe: Probe[Any], reading: Reading, rules: Rules) -> tuple[Limits, str]:
-    floors = [
-        reading.noise.floor(rules.alpha / rarity) if rules.noise_floor else 0.0 for rarity in (1, CRITICAL_RARITY)
-    ]
+    alphas = rules.alpha, rules.alpha / CRITICAL_RARITY
+    floor, critical_floor = map(reading.noise.floor, alphas) if rules.noise_floor else (0.0, 0.0)
     if rules.thresholds == "auto":
-        return _learnt_limits(probe, reading, floors[0], floors[1], rules.alpha)
+        return _learnt_limits(probe, reading, floor, critical_floor, rules.alpha)
     fixed = rules.thresholds
     scale = reading.scale if fixed.measure == "distance" else 1.0
     written = fixed.warning, fixed.critical
-    raised = [None if limit is None else max(limit, floors[0] * scale) for limit in written]
+    raised = [None if limit is None else max(limit, floor * scale) for limit in written]
     reason = "Thresholds are as the config sets them."
     if tuple(raised) != written:
         reason = "Thresholds come from the config, raised to what chance alone reaches with this many rows."
@@ -107,14 +106,11 @@ def _learnt_limits(
     probe: Probe[Any], reading: Reading, floor: float, critical_floor: float, alpha: float
 ) -> tuple[Limits, str]:
     bounds, variation = probe.bounds, probe.variation
-    learnt, usual = (
-        max(variation.bound(alpha), probe.least_learnt) * reading.exposure,
-        variation.usual * reading.exposure,
-    )
-    cap = min(
-        max(bounds.learnt_cap * reading.exposure, math.hypot(floor, 1.5 * usual)),
-        (math.hypot(floor, usual) + bounds.ceiling) / 2,
-    )
+    learnt = max(variation.bound(alpha), probe.least_learnt) * reading.exposure
+    usual = variation.usual * reading.exposure
+    # The cap gives way to what windows regularly reach, but always leaves a bounded score room to alarm.
+    cap = max(bounds.learnt_cap * reading.exposure, math.hypot(floor, 1.5 * usual))
+    cap = min(cap, (math.hypot(floor, usual) + bounds.ceiling) / 2)
     discount, allowance = min(reading.expected, 0), max(reading.expected, 0)
     warning = max(bounds.warning, floor, min(math.hypot(floor, learnt), cap) + discount)
     critical = min(math.hypot(critical_floor, 2 * min(learnt, cap)) + discount, (warning + bounds.ceiling) / 2)

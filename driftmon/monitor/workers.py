@@ -30,6 +30,13 @@ class Workers:
         """On few rows the work is mostly Python's, and threads would only wait for each other."""
         return self if rows >= THREADED_ROWS else replace(self, threads=1)
 
+    def step(self, index: int, steps: int) -> "Workers":
+        """For one of several equal steps, whose progress is shown as part of the whole."""
+        report = self.progress
+        return (
+            replace(self, progress=lambda done, total: report(index * total + done, steps * total)) if report else self
+        )
+
     def map(self, work: Callable[[Item], Made], items: Sequence[Item]) -> list[Made]:
         if self.threads == 1:
             return self._gather(map(work, items), len(items))

@@ -46,6 +46,11 @@ class Layout:
     slots: tuple[int, ...] | None = None  # each window's season
     segments: tuple[str, ...] = ()  # those with cells of their own
 
+    @property
+    def strata(self) -> int:
+        """How many samples are drawn: one of all the rows, or one of each live window."""
+        return 1 if self.pooled else len(self.bounds)
+
     def slot(self, window: int) -> int:
         return self.slots[window] if self.slots else 0
 

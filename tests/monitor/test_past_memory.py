@@ -72,6 +72,17 @@ def test_a_stored_reference_agrees_with_its_table(folder, tmp_path, settings):
     assert_agrees(score(monitor(folder, stored, **settings)), score(monitor(folder, **settings)), folder)
 
 
+def test_a_stream_reports_its_progress_as_one_job(folder):
+    shares = []
+    driftmon.compare(
+        shop(np.random.default_rng(1), 99),
+        folder / "live",
+        memory_budget_mb=1,
+        progress=lambda done, total: shares.append(done / total),
+    )
+    assert shares[:20] == pytest.approx(np.arange(1, 21) / 25)  # five columns of each of five files
+
+
 def test_shards_agree_with_one_process_and_none_may_be_missing(folder, tmp_path):
     config = monitor(folder, segment_by="channel")
     count = plan_shards(config, window(config), 3, str(tmp_path))
