@@ -71,7 +71,7 @@ REAL = {
     "digits": lambda: _sklearn("digits").iloc[:, :60],
     "breast cancer": lambda: _sklearn("breast_cancer"),
 }
-# No choice in the method was made with these in view.
+# First run after the method was fixed.
 UNSEEN = {"fair": lambda: _statsmodels("fair"), "planes": planes, "anes96": lambda: _statsmodels("anes96")}
 
 
