@@ -86,7 +86,7 @@ def _number_parts(name: str, reference: Numbers) -> list[Part]:
     ruler = Ruler.of(values, values.mass)
 
     def standard(raw: Floats) -> Floats:
-        known = np.where(np.isfinite(raw), raw, np.nan).astype(np.float64, copy=False)
+        known = raw.astype(np.float64, copy=False)
         return np.asarray(((known.clip(ruler.low, ruler.high) - ruler.centre) / ruler.scale).clip(-FURTHEST, FURTHEST))
 
     mean = standard(values.sorted).mean()

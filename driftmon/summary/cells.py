@@ -90,7 +90,7 @@ def split(codes: Ints) -> dict[int, Rows]:
 
 def compact(column: Labels) -> Labels:
     """The same labels, without the names that no row uses."""
-    used, codes = np.unique(np.append(column.codes, -1), return_inverse=True)
+    used, codes = np.unique(np.concatenate([column.codes, [-1]]), return_inverse=True)
     return Labels((codes[:-1] - 1).astype(np.int32), [column.names[code] for code in used[1:]])
 
 

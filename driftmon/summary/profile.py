@@ -52,6 +52,8 @@ class Profile:
 
 def summarise(column: Column, cells: Mapping[Cell, Rows], weights: Floats | None, sampled: Rows) -> ColumnProfile:
     sample = column.take(sampled)
+    if isinstance(sample, Numbers):  # one plain NaN for every gap: arithmetic on a signalling one prints a warning
+        sample = replace(sample, values=np.where(present(sample), sample.values, np.nan))
     if isinstance(column, Vectors):  # only the gaps are counted; the joint check looks at the values
         column = Labels(present(column).astype(np.int8) - 1, ["present"])
 

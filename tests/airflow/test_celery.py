@@ -86,6 +86,7 @@ def test_shards_match_one_process_also_when_a_worker_is_killed(tmp_path):
             eventually(lambda name=name: "ready." in (tmp_path / f"{name}.log").read_text(), f"the {name} worker")
         airflow.processes += workers.values()
         assert airflow.listeners() == {"127.0.0.1"}
+        airflow.runs("driftmon-default-inventory", 1)[0].finish()  # or it could hold a worker through every shard
 
         assert_matches(airflow.trigger("driftmon_shop", at=f"{day(6):%F}"))
         assert all("summarise" in (tmp_path / f"{name}.log").read_text() for name in workers)

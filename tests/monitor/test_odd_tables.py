@@ -19,6 +19,9 @@ COLUMNS = {
     "the limit": lambda random, rows: np.where(random.random(rows) < 0.005, np.finfo(float).max, random.random(rows)),
     "far from zero": lambda random, rows: 1e15 + random.integers(0, 30, rows),
     "gaps": lambda random, rows: np.where(random.random(rows) < 0.9, np.nan, random.normal(size=rows)),
+    "signalling": lambda random, rows: (
+        np.where(np.arange(rows) % 9, np.arange(rows) << 20, 0x7F800001).astype("u4").view("f4")
+    ),
     "empty": lambda random, rows: np.full(rows, np.inf),
 }
 LABELS = {
