@@ -52,7 +52,7 @@ def table(seed, rows, a, b, c):
     )
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:invalid escape sequence")  # in POT, where it is not yet compiled
 @settings(max_examples=250, derandomize=True, deadline=None, database=None)
 @given(sides, sides, st.sampled_from(OPTIONS))
 def test_any_table_gets_a_verdict(reference, live, options):
