@@ -16,6 +16,7 @@ FORMAT = 1
 Status = Literal["no_data", "ok", "warning", "critical"]
 CheckKind = Literal["distribution", "joint", "missing", "values", "schema", "volume"]
 ColumnKind = Literal["numeric", "categorical", "vector"]
+CheckKey = tuple[CheckKind, str | None, str | None]
 Measure = Literal["score", "distance"]
 
 STATUS_CODES: Mapping[Status, int] = {"no_data": -1, "ok": 0, "warning": 1, "critical": 2}
@@ -49,6 +50,11 @@ class Check:
     figures: Mapping[str, float] = field(default_factory=dict)  # PSI, KS and the like, on request
     details: Mapping[str, Any] = field(default_factory=dict)  # small facts particular to the kind
     plot: Mapping[str, Any] | None = None  # the aggregates that the report draws
+
+    @property
+    def key(self) -> CheckKey:
+        """Unique in a result, and the same in every window."""
+        return self.kind, self.feature, self.segment
 
     @property
     def measured(self) -> float | None:

@@ -84,7 +84,6 @@ def sharded_check(config: Config, at: str | datetime | None = None) -> tuple[Bas
     """Adds the tasks `plan`, `summarise` and `check` to the current DAG or group. Returns the first and the last."""
     plan = PlanShardsOperator(task_id="plan", config=config, at=at)
     summarise = SummariseShardOperator.partial(task_id="summarise", config=config).expand(shard=plan.output)
-    # An empty window has no shards, which Airflow counts as skipped. It still needs its verdict.
-    check = MergeShardsOperator(task_id="check", config=config, at=at, trigger_rule="none_failed")
+    check = MergeShardsOperator(task_id="check", config=config, at=at)
     summarise >> check
     return plan, check

@@ -13,7 +13,7 @@ import pyarrow as pa
 from driftmon.columns import Field
 from driftmon.config import nearest
 from driftmon.config.values import listed, spell
-from driftmon.data.batch import Chunk, Selection
+from driftmon.data.batch import Batch, Chunk, Selection
 from driftmon.data.convert import list_lengths
 from driftmon.data.filters import Wanted, wanted_labels
 from driftmon.data.frames import frame_of
@@ -26,6 +26,7 @@ from driftmon.errors import ConfigError
 from driftmon.windows import YEARS, Duration, Window, from_micros, micros
 
 _PEEK_ROWS = 1000
+_SCANNED_ROWS = 4_000_000
 _SLACK = 1.25  # a row group is split only when it is this much too large: each share decodes the rows before it
 
 
@@ -124,6 +125,10 @@ class Source:
         facts = [(entry.path.removeprefix(self._root), entry.size, entry.mtime_ns) for entry in entries]
         return sha256(repr(facts).encode()).hexdigest()[:12]
 
+    def scan(self, spans: Sequence[Window] | None) -> Iterator[Batch]:
+        """The spans' rows a batch at a time, for their count and their times: no feature is read."""
+        return (chunk.open(()) for chunk in self.chunks(spans, _SCANNED_ROWS))
+
     def chunks(self, spans: Sequence[Window] | None, max_rows: int, shard: tuple[int, int] = (0, 1)) -> list[Chunk]:
         """The rows that can lie in the spans, in a stable order. `shard` (i, n) is the i-th of n equal shares."""
         selection = Selection(self._clock, Spans.of(spans), self._where, self._describe(self._parts_in(spans))[1])
@@ -169,6 +174,15 @@ def _all_null(parts: Sequence[Part], name: str) -> bool:
     return all(statistics is not None and statistics.null_count == rows for statistics, rows in counts)
 
 
+def _majority(holders: Mapping[Layout, list[Part]], name: str) -> dict[Layout, list[Part]]:
+    """The files that have the column as the kind that most of its rows have."""
+    rows: Counter[tuple[str, ...]] = Counter()
+    for layout, own in holders.items():
+        rows[layout.leaves[name].field.kinds] += sum(sum(part.sizes) for part in own)
+    usual = max(rows, key=rows.__getitem__)
+    return {layout: own for layout, own in holders.items() if layout.leaves[name].field.kinds == usual}
+
+
 def _fields_of(parts: Sequence[Part], *, by_majority: bool = False) -> tuple[dict[str, Field], dict[str, int | None]]:
     """The parts' columns, and the widths of those that are vectors."""
     by_layout: dict[Layout, list[Part]] = defaultdict(list)
@@ -183,15 +197,7 @@ def _fields_of(parts: Sequence[Part], *, by_majority: bool = False) -> tuple[dic
         if len({layout.leaves[name].field.kinds for layout in holders}) > 1:
             # A writer that saw only nulls had to guess the type.
             holders = {layout: own for layout, own in holders.items() if not _all_null(own, name)} or holders
-            rows: Counter[Any] = Counter()
-            for layout, own in holders.items():
-                rows[layout.leaves[name].field.kinds] += sum(sum(part.sizes) for part in own)
-            if by_majority:
-                holders = {
-                    layout: own
-                    for layout, own in holders.items()
-                    if layout.leaves[name].field.kinds == max(rows, key=rows.__getitem__)
-                }
+            holders = _majority(holders, name) if by_majority else holders
         fields[name] = merge_fields([layout.leaves[name].field for layout in holders] or [partition_field(keys[name])])
         if fields[name].kinds == KINDS["vector"]:
             fields[name], widths[name] = with_width(fields[name], _first_lengths(parts, name))

@@ -26,7 +26,7 @@ def explain_joint(
     *,
     plot: bool,
 ) -> Account:
-    """`view` is the witness view or the solver that saw the change; `partner` best predicts the first driver."""
+    """`view` is the witness view that saw the change; `partner` best predicts the first driver."""
     first = next(iter(drivers or reference))
     before, after = reference[first], live[first]
     if isinstance(before, Vectors) and isinstance(after, Vectors):

@@ -1,12 +1,12 @@
 """Both sides of a numeric feature on one grid of quantiles, so that explaining costs the same at any size."""
 
-import math
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from driftmon.columns import Floats
+from driftmon.distances.costs import binary_scale
 from driftmon.explain.account import FEW
 from driftmon.summary.values import Values
 
@@ -25,7 +25,7 @@ class Grid:
     @classmethod
     def of(cls, reference: Values, live: Values) -> Self:
         before, after = _quantiles(reference), _quantiles(live)
-        scale = math.ldexp(0.5, math.frexp(max(-before[0], -after[0], before[-1], after[-1]))[1])
+        scale = binary_scale(before, after)
         return cls(before / scale, after / scale, scale, min(_rows(reference), _rows(live)))
 
     def holds_enough(self, points: int) -> bool:

@@ -40,9 +40,8 @@ class Scene:
     slot: int = 0
     plots: bool = True  # whether its result carries what the report draws
 
-    def rows(self, segment: str | None = None) -> int:
-        size = self.profile.sizes.get(Cell(self.period, segment))
-        return size.rows if size else 0
+    def rows(self) -> int:
+        return self.profile.rows(self.period)
 
 
 @dataclass(frozen=True)

@@ -143,8 +143,7 @@ class JointJudge:
         """The strongest view's family, the columns behind it, strongest first, and the first one's partner."""
         name, check = next(iter(by_view.items()))
         view = name.partition(":")[0]
-        residuals = {key: own for key, own in by_view.items() if key.startswith("residual")}
-        ranked = [self.witness.owner(int(key.split(":")[1])) for key in residuals]
+        ranked = [self.witness.owner(int(key.split(":")[1])) for key in by_view if key.startswith("residual")]
         if view == "pair":
             first, second = map(self.witness.owner, check.details["axes"])
             return view, [first, second, *ranked], second

@@ -37,7 +37,7 @@ class Baseline:
         self._segments = segment_judge(profile, self.budget)
 
     def rows(self, slot: int) -> int:
-        return Scene(self.profile, pool(slot)).rows()
+        return self.profile.rows(pool(slot))
 
     def judge(self, scenes: Sequence[Scene], faults: Mapping[str, str]) -> list[list[Check]]:
         """Each window's checks. The windows share one profile, and one set of columns that are gone or retyped."""

@@ -32,7 +32,7 @@ class Groups:
         blank = Check("joint", name, drivers=(), pages=any(specs[member].pages for member in group.features))
         if group.features == [name]:  # a vector feature
             blank = replace(blank, importance=specs[name].options.importance)
-        for side, rows in (("window", scene.rows()), ("reference", Scene(self.reference, pool(scene.slot)).rows())):
+        for side, rows in (("window", scene.rows()), ("reference", self.reference.rows(pool(scene.slot)))):
             if rows < least:
                 reason = too_few(rows, "rows", side, least)
                 return [replace(blank, segment=segment, reason=reason) for segment in (None, *self.budget.segments)]

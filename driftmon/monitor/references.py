@@ -24,8 +24,6 @@ from driftmon.windows import Window, from_micros
 
 log = logging.getLogger(__name__)
 
-COUNTED_ROWS = 10_000_000  # at a time, when only their times are read
-
 
 def open_side(monitor: Monitor, path: str, where: Where, within: Sequence[Window] | None) -> Source:
     return open_source(
@@ -105,7 +103,7 @@ class References:
 
     def _busy(self, span: Window) -> Window:
         """Where nearly all of a span's rows are: a stray date, decades away, must not place the windows."""
-        read = (chunk.open(()).times for chunk in self.table.chunks([span], COUNTED_ROWS))
+        read = (batch.times for batch in self.table.scan([span]))
         times = np.concatenate([[], *(own[:: 1 + len(own) // 100_000] for own in read if own is not None)])
         if not len(times):
             return span

@@ -12,7 +12,7 @@ from driftmon.judge.calibration import Scene
 from driftmon.monitor import spans
 from driftmon.monitor.baseline import Baseline
 from driftmon.monitor.reading import Reader
-from driftmon.monitor.references import COUNTED_ROWS, References, fingerprint, live_where, open_side, require_time
+from driftmon.monitor.references import References, fingerprint, live_where, open_side, require_time
 from driftmon.monitor.selection import Selection, schema_faults, select
 from driftmon.monitor.stored import refuse_as_table
 from driftmon.monitor.verdicts import during_event, results_of
@@ -186,7 +186,7 @@ class Run:
         return list(map(self._stamp, results, windows))
 
     def _rows(self, window: Window | None) -> int:
-        return sum(chunk.open(()).rows for chunk in self.live.chunks([window] if window else None, COUNTED_ROWS))
+        return sum(batch.rows for batch in self.live.scan([window] if window else None))
 
     def fingerprints(self, window: Window | None) -> dict[str, str]:
         live = self.live.fingerprint([window] if window else None)

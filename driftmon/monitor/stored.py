@@ -33,7 +33,7 @@ class StoredReference:
     live_spans: Sequence[Sequence[int]]  # the times in which its rows are also the live side's
 
     def holds(self, window: Window) -> bool:
-        return any(start < micros(window.end) and micros(window.start) < end for start, end in self.live_spans)
+        return _touches(window, self.live_spans)
 
     def profile_for(self, selection: Selection) -> Profile:
         for name, spec in selection.specs.items():
@@ -75,7 +75,7 @@ def load_reference(path: str, monitor: Monitor) -> StoredReference:
                 f"{path} was fitted with `{key}` as {fitted[key]!r}, and the config has {value!r}. {_REMEDY}"
             )
     for span, name in spans.events(monitor).items():
-        if any(start < micros(span.end) and micros(span.start) < end for start, end in profile.layout.bounds):
+        if _touches(span, profile.layout.bounds):
             raise ConfigError(f"{path} holds rows from the event {name!r}, which a reference leaves out. {_REMEDY}")
     fields = {name: Field(**field | {"kinds": tuple(field["kinds"])}) for name, field in about.pop("fields").items()}
     return StoredReference(path, profile, sha256(data).hexdigest()[:12], fields, **about)
@@ -84,6 +84,10 @@ def load_reference(path: str, monitor: Monitor) -> StoredReference:
 def refuse_as_table(fields: Mapping[str, Field], what: str) -> None:
     if PIECE in fields:
         raise ConfigError(f"{what} is a stored reference, not a table. In a monitor, name it as `stored`, not `path`.")
+
+
+def _touches(window: Window, bounds: Sequence[Sequence[int]]) -> bool:
+    return any(start < micros(window.end) and micros(window.start) < end for start, end in bounds)
 
 
 def _shaping(monitor: Monitor) -> dict[str, Any]:

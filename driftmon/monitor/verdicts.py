@@ -7,7 +7,7 @@ from driftmon.judge.calibration import Scene, too_few
 from driftmon.judge.verdict import strength
 from driftmon.monitor.baseline import Baseline
 from driftmon.monitor.selection import Selection
-from driftmon.result import DRIFT_KINDS, Check, Result, worst_first
+from driftmon.result import DRIFT_KINDS, Check, CheckKey, Result, worst_first
 
 
 def results_of(
@@ -46,12 +46,12 @@ def during_event(result: Result, event: str) -> Result:
 
 
 def _strongest(by_reference: Mapping[str, Sequence[Check]]) -> list[Check]:
-    rivals: dict[tuple[str | None, ...], list[Check]] = {}
+    rivals: dict[CheckKey, list[Check]] = {}
     for style, checks in by_reference.items():
         for check in checks:
             reason = f"Against the {style.replace('_', ' ')} reference. {check.reason}"
             named = replace(check, reason=reason, details={**check.details, "reference": style})
-            rivals.setdefault((check.kind, check.feature, check.segment), []).append(named)
+            rivals.setdefault(check.key, []).append(named)
     strongest = []
     for checks in rivals.values():
         p_values = [check.p_value for check in checks if check.p_value is not None]

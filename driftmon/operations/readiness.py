@@ -12,8 +12,6 @@ from driftmon.windows import Duration, Window, in_zone, last_complete, shift, wi
 
 log = logging.getLogger("driftmon")
 
-_COUNTING_CHUNK_ROWS = 4_000_000
-
 
 def awaited(monitor: Monitor, window: Window, now: datetime, ready: Ready | None) -> str | None:
     """What the window still lacks, in words. Past the deadline nothing is awaited: what is there gets checked."""
@@ -48,8 +46,8 @@ def _dated(pattern: str, end: datetime, zone: str) -> str:
 def _holds(monitor: Monitor, window: Window, rows: int) -> bool:
     from driftmon.monitor import live_source
 
-    chunks = live_source(monitor, window).chunks([window], _COUNTING_CHUNK_ROWS)
-    return any(total >= rows for total in accumulate(chunk.open([]).rows for chunk in chunks))
+    batches = live_source(monitor, window).scan([window])
+    return any(total >= rows for total in accumulate(batch.rows for batch in batches))
 
 
 def less_delay(monitor: Monitor, moment: datetime) -> datetime:

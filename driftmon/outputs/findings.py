@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from datetime import time
 
 from driftmon.explain import words
-from driftmon.result import STATUS_CODES, Check, Result, Status
+from driftmon.result import STATUS_CODES, Check, CheckKey, Result, Status
 
-Key = tuple[str, str | None, str | None]  # kind, feature, segment: unique in a result
 Paging = Sequence[Check]  # those of a window's checks that raise an alert, after events and `alert_after`
 
 
@@ -54,10 +53,6 @@ class Tally:
         return self.alarms + self.statuses["ok"]
 
 
-def key_of(check: Check) -> Key:
-    return check.kind, check.feature, check.segment
-
-
 def findings(checks: Iterable[Check]) -> list[Finding]:
     """One for each kind and feature, in the checks' order. All rows lead, unless a segment is worse."""
     groups: dict[tuple[str, str | None], list[Check]] = {}
@@ -71,9 +66,9 @@ def findings(checks: Iterable[Check]) -> list[Finding]:
 
 
 def alarms(result: Result, paging: Paging | None = None) -> list[Finding]:
-    sent = set(map(key_of, paging or ()))
+    sent = {check.key for check in paging or ()}
     found = findings(check for check in result.checks if check.alarming)
-    return [replace(item, waiting=paging is not None and key_of(item.check) not in sent) for item in found]
+    return [replace(item, waiting=paging is not None and item.check.key not in sent) for item in found]
 
 
 def paging_of(results: Sequence[Result], given: Sequence[Paging] | None) -> Sequence[Paging]:
@@ -104,11 +99,11 @@ def gaps(result: Result) -> list[Finding]:
 
 def tallies(results: Iterable[Result], paging: Sequence[Paging]) -> list[Tally]:
     """Every check, those that alarmed most often first."""
-    series: dict[Key, list[Check]] = {}
+    series: dict[CheckKey, list[Check]] = {}
     for result in results:
         for check in result.checks:
-            series.setdefault(key_of(check), []).append(check)
-    sent = Counter(key_of(check) for checks in paging for check in checks)
+            series.setdefault(check.key, []).append(check)
+    sent = Counter(check.key for checks in paging for check in checks)
     found = [
         Tally(max(checks, key=_severity), Counter(check.status for check in checks), sent[key])
         for key, checks in series.items()

@@ -66,11 +66,11 @@ def monitor_labels(monitor: Monitor) -> dict[str, str]:
 
 def result_samples(monitor: Monitor, result: Result, paging: Collection[Check], times: Times) -> list[Sample]:
     """Everything exported for one window. What was not measured is left out."""
-    paged = {(check.kind, check.feature, check.segment) for check in paging}
+    paged = {check.key for check in paging}
     readings = list(_window_readings(monitor, result, times))
     for check in result.checks:
         own = {"kind": check.kind, "feature": check.feature or "", "segment": check.segment or ""}
-        muted = check.alarming and (check.kind, check.feature, check.segment) not in paged
+        muted = check.alarming and check.key not in paged
         readings += [(metric, own | labels, value) for metric, labels, value in _check_readings(check, muted)]
     shared = monitor_labels(monitor)
     samples = [Sample(metric, shared | labels, value) for metric, labels, value in readings if value is not None]

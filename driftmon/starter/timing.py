@@ -102,8 +102,8 @@ def find_timings(data: str, source: Source, candidates: Sequence[tuple[str, str 
 
 def _rows_by_hour(source: Source) -> Counter[int]:
     hours: Counter[int] = Counter()
-    for chunk in source.chunks(None, CHUNK_ROWS):
-        if (times := chunk.open([]).times) is not None:
+    for batch in source.scan(None):
+        if (times := batch.times) is not None:
             starts, rows = np.unique(times // _HOUR * _HOUR, return_counts=True)
             hours.update(dict(zip(starts.tolist(), rows.tolist(), strict=True)))
     return Counter({start: count for start, count in hours.items() if 0 < start < _LIKELY.stop})  # no placeholders

@@ -36,6 +36,10 @@ class Profile:
     column: Callable[[str], ColumnProfile]
     absences: Mapping[str, Sequence[int]] = field(default_factory=dict)  # the windows whose files lack a column
 
+    def rows(self, period: int) -> int:
+        size = self.sizes.get(Cell(period))
+        return size.rows if size else 0
+
     def having(self, names: Iterable[str]) -> "Profile":
         """As if the windows that lack one of these columns had no rows."""
         lacking = {window for name in names for window in self.absences.get(name, ())}

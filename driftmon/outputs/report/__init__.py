@@ -54,7 +54,7 @@ def _window(template: str, result: Result, history: Sequence[Result], paging: Pa
         gaps=findings.gaps(result),
         cards=drawn,
         left_out=len(groups) - len(drawn),
-        anchors={findings.key_of(check): f"card-{at}" for at, card in enumerate(drawn) for check in card.checks},
+        anchors={check.key: f"card-{at}" for at, card in enumerate(drawn) for check in card.checks},
     )
 
 

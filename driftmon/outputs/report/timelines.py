@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, to_rgba
 
 from driftmon.columns import Floats
-from driftmon.outputs.findings import key_of, name_of, window_name
+from driftmon.outputs.findings import name_of, window_name
 from driftmon.outputs.report.charts import COLOURS, Easel, Picture, cells, scale, shortened, unit_of
 from driftmon.result import Check, Result
 
@@ -21,8 +21,8 @@ def trend(easel: Easel, windows: Sequence[Result], check: Check) -> Picture | No
     """The check's measure in each window, with gaps where it had none. None when that is fewer than two points."""
     if len(windows) < 2 or check.thresholds is None:
         return None
-    measure, key = check.thresholds.measure, key_of(check)
-    series = [next((found for found in window.checks if key_of(found) == key), None) for window in windows]
+    measure, key = check.thresholds.measure, check.key
+    series = [next((found for found in window.checks if found.key == key), None) for window in windows]
     lines = np.full((len(windows), 3), np.nan)
     for at, found in enumerate(series):
         if found and found.thresholds and found.thresholds.measure == measure:
