@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from driftmon import transport, wasserstein
-from driftmon.distances.solvers import MOST_POINTS
+from driftmon.stats.solvers import MOST_POINTS
 
 SIZES = (300, 1_000, 2_000, 5_000, 20_000)
 DIMENSIONS = 32

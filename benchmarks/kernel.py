@@ -5,7 +5,7 @@ import timeit
 import numpy as np
 from scipy.stats import wasserstein_distance
 
-from driftmon.summary.values import Values
+from driftmon.summaries.values import Values
 
 ROWS = 1_000_000
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from rich.console import Console
 
 from driftmon.config import load_monitor
-from driftmon.demo import BLIZZARD_END, lay_out
+from driftmon.operations.demo import BLIZZARD_END, lay_out
 from driftmon.outputs import history
 from driftmon.outputs.metrics import Metric, read_gauge
 from driftmon.outputs.terminal import print_result

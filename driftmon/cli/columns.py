@@ -21,7 +21,7 @@ def column_problems(found: Inspection, *, remote: bool) -> list[Problem]:
     def columns(key: Key, path: str | None, spans: list[Window] | None = None) -> set[str]:
         if not path or not found.is_good(key[0]) or (storage.is_uri(path) and not remote):
             return set()
-        from driftmon.data import open_source
+        from driftmon.sources import open_source
 
         clock = monitor.model_dump(include={"time_column", "time_format", "timezone"})
         try:

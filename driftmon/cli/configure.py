@@ -50,7 +50,7 @@ def init(
     """Write a commented starter config for some data, from its schema and its values."""
     from shlex import quote
 
-    from driftmon.starter import draft
+    from driftmon.operations.starter import draft
 
     if out and out.exists() and not force:
         raise ConfigError(f"{out} exists. Choose another --out, or pass --force to replace it.")

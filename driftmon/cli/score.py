@@ -201,7 +201,7 @@ def demo(
     """Lay out New York's flights of 2013 with a monitor, and check the day of the February blizzard."""
     from shlex import quote
 
-    from driftmon.demo import BLIZZARD_END, set_up
+    from driftmon.operations.demo import BLIZZARD_END, set_up
 
     config = set_up(folder)
     check(config, BLIZZARD_END, as_json, html)

@@ -10,8 +10,8 @@ from driftmon.columns import Floats, Ints, Labels, Numbers
 from driftmon.explain import words
 from driftmon.explain.account import FEW, shares
 from driftmon.explain.labels import POOLS, nameable
-from driftmon.summary.counts import Counts
-from driftmon.summary.values import Values
+from driftmon.summaries.counts import Counts
+from driftmon.summaries.values import Values
 
 MOST_CLASSES = 10
 

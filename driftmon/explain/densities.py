@@ -9,7 +9,7 @@ import numpy as np
 from driftmon.columns import Floats
 from driftmon.explain.account import rounded, shares
 from driftmon.explain.quantiles import POINTS, Grid
-from driftmon.summary.values import Values
+from driftmon.summaries.values import Values
 
 MOST_BINS = 40
 CUTS = (2, 5, 10, *range(20, 990, 20), 990, 995, 998)  # finer in the tails, where quantiles are steep

@@ -10,7 +10,7 @@ from driftmon.explain import words
 from driftmon.explain.account import FEW, Account
 from driftmon.explain.classes import Classes, classes_of, cross, relation_plot
 from driftmon.explain.vectors import explain_vectors
-from driftmon.summary.values import Values
+from driftmon.summaries.values import Values
 
 Table = Mapping[str, Numbers | Labels]
 MOST_PARTNERS = 4

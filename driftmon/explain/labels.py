@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftmon.columns import Floats
-from driftmon.distances.kernel import couple
 from driftmon.explain import words
 from driftmon.explain.account import FEW, Account, shares
-from driftmon.summary.counts import Counts
+from driftmon.stats.kernel import couple
+from driftmon.summaries.counts import Counts
 
 MOST_NAMED, MOST_FLOWS = 10, 5
 RARE_SHARE = 0.005

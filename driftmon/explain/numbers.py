@@ -7,7 +7,7 @@ from driftmon.explain import words
 from driftmon.explain.account import FEW, Account
 from driftmon.explain.densities import numbers_plot
 from driftmon.explain.quantiles import POINTS, Grid
-from driftmon.summary.values import Values
+from driftmon.summaries.values import Values
 
 # A tail tells the story when it does this share of the transport's work: its name, its width in points, the share.
 TAILS = (("1%", 10, 0.5), ("tenth", 100, 0.35), ("quarter", 250, 0.55))

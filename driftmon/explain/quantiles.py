@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from driftmon.columns import Floats
-from driftmon.distances.costs import binary_scale
 from driftmon.explain.account import FEW
-from driftmon.summary.values import Values
+from driftmon.stats.costs import binary_scale
+from driftmon.summaries.values import Values
 
 POINTS = 1000
 LEVELS = (np.arange(POINTS) + 0.5) / POINTS

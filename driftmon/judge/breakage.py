@@ -13,8 +13,8 @@ from driftmon.judge.observed import Observed
 from driftmon.judge.rates import Rate, fold_probe
 from driftmon.judge.ruler import bulk
 from driftmon.judge.verdict import Probe
-from driftmon.summary.counts import Counts
-from driftmon.summary.values import Values
+from driftmon.summaries.counts import Counts
+from driftmon.summaries.values import Values
 
 FEW = 8  # a column with no more distinct values than this is a flag, and each value's rate is tested
 DOMINANT = 0.9  # as is the rate of the exceptions, in a column that has one value this often

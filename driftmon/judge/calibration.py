@@ -9,8 +9,8 @@ from driftmon.config import Feature, Settings, Thresholds
 from driftmon.judge.learning import Variation
 from driftmon.judge.verdict import Probe, Rules
 from driftmon.result import CheckKind, ColumnKind
-from driftmon.summary.cells import OTHER_SEGMENT, Cell, Layout, Size, pool
-from driftmon.summary.profile import Profile
+from driftmon.summaries.cells import OTHER_SEGMENT, Cell, Layout, Size, pool
+from driftmon.summaries.profile import Profile
 
 Seen = TypeVar("Seen")
 

@@ -24,7 +24,7 @@ class Cloud:
 def cloud_probes(
     group: JointGroup, spread: Callable[..., Sequence[float]], reference: Cloud, windows: Sequence[Cloud]
 ) -> list[Probe[Cloud]]:
-    from driftmon.distances.solvers import cloud_distance
+    from driftmon.stats.solvers import cloud_distance
 
     options = group.model_dump(include={"method", "p", "metric", "regularisation", "reach", "device"})
 

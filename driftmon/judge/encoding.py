@@ -8,9 +8,9 @@ import numpy as np
 
 from driftmon.columns import Column, Floats, Ints, Labels, Numbers, Rows, Vectors
 from driftmon.judge.ruler import Ruler
-from driftmon.summary.cells import label_hashes, scramble
-from driftmon.summary.profile import present
-from driftmon.summary.values import Values
+from driftmon.summaries.cells import label_hashes, scramble
+from driftmon.summaries.profile import present
+from driftmon.summaries.values import Values
 
 FURTHEST = 10  # standard deviations
 LABEL_DIMENSIONS = 128  # for all of a group's categorical columns together

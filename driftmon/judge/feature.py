@@ -21,10 +21,10 @@ from driftmon.judge.resampled import cost_probe, order_probe
 from driftmon.judge.ruler import bulk
 from driftmon.judge.verdict import Probe, judge
 from driftmon.result import Check, CheckKind
-from driftmon.summary.cells import Cell, pool
-from driftmon.summary.counts import Counts
-from driftmon.summary.profile import ColumnProfile, Profile
-from driftmon.summary.values import Values
+from driftmon.summaries.cells import Cell, pool
+from driftmon.summaries.counts import Counts
+from driftmon.summaries.profile import ColumnProfile, Profile
+from driftmon.summaries.values import Values
 
 LARGEST = 1e300  # past this, the fences themselves would overflow
 

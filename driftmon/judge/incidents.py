@@ -9,7 +9,7 @@ import numpy as np
 from driftmon.judge.learning import MIN_WINDOWS
 from driftmon.judge.observed import Observed
 from driftmon.judge.verdict import Probe, Reading
-from driftmon.summary.profile import merge_summaries
+from driftmon.summaries.profile import merge_summaries
 
 Build = Callable[[Observed[Any], Sequence[Observed[Any]]], Sequence[Probe[Observed[Any]]]]
 

@@ -15,8 +15,8 @@ from driftmon.judge.lenses import Seen, Witness
 from driftmon.judge.verdict import examine, judge
 from driftmon.judge.views import view_probes
 from driftmon.result import Check
-from driftmon.summary.cells import Cell, Tags, pool
-from driftmon.summary.profile import Profile, present
+from driftmon.summaries.cells import Cell, Tags, pool
+from driftmon.summaries.profile import Profile, present
 
 DRIVERS = 10
 MAX_DIMENSIONS = 4096

@@ -9,7 +9,7 @@ from driftmon.judge.learning import Variation, share_variation
 from driftmon.judge.noise import SEED, Simulated
 from driftmon.judge.observed import Observed, harmonic
 from driftmon.judge.verdict import DRIFT, Bounds, Probe, Reading
-from driftmon.summary.counts import Counts
+from driftmon.summaries.counts import Counts
 
 DRAWS = 1000
 DEALT_LABELS = 16  # the commonest are dealt one by one; the rest are many small terms, whose sum is nearly normal

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from driftmon.columns import Column, Floats, Ints, Rows
-from driftmon.distances.witness import ANCHORS, Lens
 from driftmon.judge.encoding import Encoder, fit_encoder, row_hashes
+from driftmon.stats.witness import ANCHORS, Lens
 
 TOP_BIT = np.uint64(1 << 63)
 

@@ -12,7 +12,7 @@ from driftmon.judge.noise import SEED, Simulated
 from driftmon.judge.observed import Observed, harmonic
 from driftmon.judge.ruler import Ruler
 from driftmon.judge.verdict import DRIFT, Probe, Reading
-from driftmon.summary.values import Values
+from driftmon.summaries.values import Values
 
 DRAWS = 2000
 # Quantile levels, a thirtieth apart in the middle and ever closer towards the tails.

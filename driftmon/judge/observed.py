@@ -6,8 +6,8 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from driftmon.columns import Floats, Ints
-from driftmon.summary.counts import Counts
-from driftmon.summary.values import Values
+from driftmon.summaries.counts import Counts
+from driftmon.summaries.values import Values
 
 Kept = TypeVar("Kept", bound=Values | Counts, covariant=True)
 

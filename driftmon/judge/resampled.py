@@ -8,14 +8,14 @@ import numpy as np
 
 from driftmon.columns import Floats
 from driftmon.config import Feature
-from driftmon.distances.kernel import sorted_distance
 from driftmon.judge.learning import USUAL_DEVIATIONS, Variation, excess
 from driftmon.judge.noise import SEED, Simulated
 from driftmon.judge.observed import Observed, harmonic
 from driftmon.judge.ruler import Ruler
 from driftmon.judge.verdict import DRIFT, Bounds, Probe, Reading
-from driftmon.summary.counts import Counts
-from driftmon.summary.values import Values, merge_values
+from driftmon.stats.kernel import sorted_distance
+from driftmon.summaries.counts import Counts
+from driftmon.summaries.values import Values, merge_values
 
 Live = TypeVar("Live")
 
@@ -59,8 +59,8 @@ def cost_probe(
     reference: Observed[Counts], windows: Sequence[Observed[Counts]], feature: Feature
 ) -> Probe[Observed[Counts]]:
     """W_p between labels under an order or a table of costs. The score is in units of the largest cost."""
-    from driftmon.distances.costs import label_costs
-    from driftmon.distances.solvers import exact_cost
+    from driftmon.stats.costs import label_costs
+    from driftmon.stats.solvers import exact_cost
 
     listed, table = label_costs(feature.order, feature.costs)
     unseen, p = feature.unseen_cost or float(table.max()), feature.p

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from driftmon.distances.kernel import BLOCK
-from driftmon.summary.values import Values
+from driftmon.stats.kernel import BLOCK
+from driftmon.summaries.values import Values
 
 FENCE_WIDTHS = 1.5  # of the bulk, beyond each end of it: 9.3 standard deviations from a normal mean
 

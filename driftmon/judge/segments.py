@@ -10,10 +10,10 @@ from driftmon.judge.observed import Observed
 from driftmon.judge.rates import Rate, fold_probe
 from driftmon.judge.verdict import judge
 from driftmon.result import Check
-from driftmon.summary.cells import OTHER_SEGMENT, Cell, pool
-from driftmon.summary.counts import Counts
-from driftmon.summary.profile import ColumnProfile, Profile, merge_summaries
-from driftmon.summary.values import Values
+from driftmon.summaries.cells import OTHER_SEGMENT, Cell, pool
+from driftmon.summaries.counts import Counts
+from driftmon.summaries.profile import ColumnProfile, Profile, merge_summaries
+from driftmon.summaries.values import Values
 
 NEW_SEGMENTS = 5  # the largest get a check of their own
 

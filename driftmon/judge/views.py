@@ -14,7 +14,7 @@ from driftmon.judge.noise import SEED, LargestNormal, Simulated, SkewedMean
 from driftmon.judge.numbers import DRAWS, number_noise, number_variation
 from driftmon.judge.observed import Observed, harmonic
 from driftmon.judge.verdict import DRIFT, Bounds, Probe, Reading
-from driftmon.summary.values import Values
+from driftmon.summaries.values import Values
 
 BUDGET = {"residual": 0.45, "shift": 0.2, "spread": 0.2, "neighbour": 0.1, "pair": 0.05}
 # A tail view is zero for most rows, so it scores far lower than a view of the bulk for the same change.

@@ -9,7 +9,7 @@ from driftmon.columns import Floats
 from driftmon.judge.learning import Variation, signed_variation
 from driftmon.judge.noise import SEED, Simulated
 from driftmon.judge.verdict import Bounds, Probe, Reading
-from driftmon.summary.cells import Size
+from driftmon.summaries.cells import Size
 
 VOLUME = Bounds(math.log2(1.6), 2.0, learnt_cap=1.5)  # in doublings
 DRAWS = 2000

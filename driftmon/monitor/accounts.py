@@ -11,9 +11,9 @@ from driftmon.judge.feature import FeatureJudge
 from driftmon.judge.joint import Finding
 from driftmon.judge.segments import mix_adjusted_score
 from driftmon.result import Check
-from driftmon.summary.cells import Cell, Size, pool
-from driftmon.summary.profile import ColumnProfile
-from driftmon.summary.values import Values
+from driftmon.summaries.cells import Cell, Size, pool
+from driftmon.summaries.profile import ColumnProfile
+from driftmon.summaries.values import Values
 
 
 def with_share_sentence(check: Check) -> Check:
@@ -91,7 +91,7 @@ def _error(values: Values, p: float) -> float:
 def _figures(before: Any, after: Any, names: Any) -> dict[str, float]:
     if not names:
         return {}
-    from driftmon.distances.figures import label_figures, number_figures
+    from driftmon.stats.figures import label_figures, number_figures
 
     if isinstance(before, Values):
         return number_figures(before.sorted, after.sorted, before.weights, after.weights, names)

@@ -14,8 +14,8 @@ from driftmon.monitor.accounts import with_distribution_account, with_share_sent
 from driftmon.monitor.groups import Groups
 from driftmon.monitor.reading import Reader
 from driftmon.result import Check, CheckKind, Limits
-from driftmon.summary.cells import Cell, pool, split
-from driftmon.summary.profile import Profile, present
+from driftmon.summaries.cells import Cell, pool, split
+from driftmon.summaries.profile import Profile, present
 
 SCHEMA_LIMITS = Limits(1.0, 1.0)
 

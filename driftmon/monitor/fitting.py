@@ -11,9 +11,9 @@ from driftmon.monitor.references import References, open_side
 from driftmon.monitor.run import make_reader
 from driftmon.monitor.stored import save_reference
 from driftmon.monitor.workers import Progress
-from driftmon.summary.cells import Cell
-from driftmon.summary.profile import ColumnProfile
-from driftmon.summary.values import BUCKETS
+from driftmon.summaries.cells import Cell
+from driftmon.summaries.profile import ColumnProfile
+from driftmon.summaries.values import BUCKETS
 
 # Windows only teach thresholds, so they share a budget of buckets, as do the segments and seasons.
 WINDOW_BUCKETS, POOL_BUCKETS = 300_000, 400_000

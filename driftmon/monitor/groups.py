@@ -13,8 +13,8 @@ from driftmon.monitor.accounts import with_joint_account
 from driftmon.monitor.selection import Selection
 from driftmon.monitor.workers import Workers
 from driftmon.result import Check
-from driftmon.summary.cells import Tags, pool
-from driftmon.summary.profile import Profile, present
+from driftmon.summaries.cells import Tags, pool
+from driftmon.summaries.profile import Profile, present
 
 
 @dataclass(frozen=True)

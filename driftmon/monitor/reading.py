@@ -8,15 +8,15 @@ import numpy as np
 
 from driftmon.columns import Floats, Numbers
 from driftmon.config import Settings
-from driftmon.data import Chunk
 from driftmon.judge.noise import SEED
 from driftmon.monitor.selection import Selection
 from driftmon.monitor.tagging import TaggedRows
 from driftmon.monitor.workers import Workers
-from driftmon.summary.cells import Layout, Tags
-from driftmon.summary.counts import Counts, merge_counts
-from driftmon.summary.profile import ColumnProfile, Profile, compress, merge_profiles
-from driftmon.summary.values import BUCKETS
+from driftmon.sources import Chunk
+from driftmon.summaries.cells import Layout, Tags
+from driftmon.summaries.counts import Counts, merge_counts
+from driftmon.summaries.profile import ColumnProfile, Profile, compress, merge_profiles
+from driftmon.summaries.values import BUCKETS
 
 ROW_BYTES = 100  # a column being read, sorted and scored on each of two threads
 VECTOR_BYTES = 8192

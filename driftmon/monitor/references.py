@@ -10,7 +10,6 @@ import numpy as np
 
 from driftmon.columns import Field
 from driftmon.config import Monitor, Reference, Where, nearest
-from driftmon.data import Source, open_source
 from driftmon.errors import ConfigError
 from driftmon.monitor import spans
 from driftmon.monitor.baseline import Baseline
@@ -19,7 +18,8 @@ from driftmon.monitor.selection import Selection, select
 from driftmon.monitor.spans import Stretch
 from driftmon.monitor.stored import StoredReference, load_reference, refuse_as_table
 from driftmon.monitor.workers import usable_cpus
-from driftmon.summary.profile import Profile
+from driftmon.sources import Source, open_source
+from driftmon.summaries.profile import Profile
 from driftmon.windows import Window, from_micros
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,6 @@ from itertools import groupby
 from typing import Any
 
 from driftmon.config import Monitor, Reference, Settings, parse_settings
-from driftmon.data import Source, open_source
 from driftmon.judge.calibration import Scene
 from driftmon.monitor import spans
 from driftmon.monitor.baseline import Baseline
@@ -18,8 +17,9 @@ from driftmon.monitor.stored import refuse_as_table
 from driftmon.monitor.verdicts import during_event, results_of
 from driftmon.monitor.workers import Progress, Workers, single_threaded_blas, usable_cpus
 from driftmon.result import Result
-from driftmon.summary.cells import Layout, pool
-from driftmon.summary.profile import Profile
+from driftmon.sources import Source, open_source
+from driftmon.summaries.cells import Layout, pool
+from driftmon.summaries.profile import Profile
 from driftmon.windows import Window
 
 BATCH_WINDOWS = 64  # read together, when they share a reference

@@ -20,8 +20,8 @@ from driftmon.monitor.references import fingerprint
 from driftmon.monitor.run import Run, Setup
 from driftmon.monitor.workers import Progress
 from driftmon.result import Result
-from driftmon.summary.parquet import profile_bytes, read_profile
-from driftmon.summary.profile import Profile, merge_profiles
+from driftmon.summaries.parquet import profile_bytes, read_profile
+from driftmon.summaries.profile import Profile, merge_profiles
 from driftmon.windows import Window
 
 _REMEDY = "Run the whole check again, from its first task."

@@ -7,7 +7,7 @@ from typing import Literal
 
 from driftmon.config import Monitor, Reference, Where
 from driftmon.errors import ConfigError
-from driftmon.summary.cells import Layout
+from driftmon.summaries.cells import Layout
 from driftmon.windows import Duration, Window, grid_windows, last_complete, micros, shift, window_ending
 
 Style = Literal["fixed", "stored", "rolling", "past_weeks"]

@@ -11,8 +11,8 @@ from driftmon.config import Monitor, Reference
 from driftmon.errors import ConfigError
 from driftmon.monitor import spans
 from driftmon.monitor.selection import Selection
-from driftmon.summary.parquet import PIECE, profile_bytes, read_profile
-from driftmon.summary.profile import Profile
+from driftmon.summaries.parquet import PIECE, profile_bytes, read_profile
+from driftmon.summaries.profile import Profile
 from driftmon.windows import Window, micros
 
 # These decide how rows are cut and weighed, so they cannot change once the rows are gone.

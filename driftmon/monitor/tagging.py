@@ -8,13 +8,13 @@ import numpy as np
 
 from driftmon.columns import Floats, Ints, Labels, Rows
 from driftmon.config import Settings
-from driftmon.data import Batch
 from driftmon.errors import DataError
 from driftmon.judge.noise import SEED
 from driftmon.result import ColumnKind
-from driftmon.summary.cells import Layout, Size, Tags, label_hashes, split, unit_sketch
-from driftmon.summary.counts import Counts
-from driftmon.summary.profile import ColumnProfile, Profile, summarise
+from driftmon.sources import Batch
+from driftmon.summaries.cells import Layout, Size, Tags, label_hashes, split, unit_sketch
+from driftmon.summaries.counts import Counts
+from driftmon.summaries.profile import ColumnProfile, Profile, summarise
 
 MAX_SEGMENT_VALUES = 10_000
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftmon.columns import Floats, Ints
-from driftmon.distances.costs import label_costs, point_costs
 from driftmon.errors import ConfigError, DataError
+from driftmon.stats.costs import label_costs, point_costs
 from driftmon.toolbox.inputs import as_array, as_floats, as_labels, as_points, column_names, holds_labels
 from driftmon.toolbox.options import Options, is_amount
 

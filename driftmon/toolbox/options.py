@@ -8,8 +8,8 @@ from typing import Any, Literal, Self, TypedDict
 
 from numpy.typing import ArrayLike
 
-from driftmon.distances.costs import METRICS
 from driftmon.errors import ConfigError
+from driftmon.stats.costs import METRICS
 
 Method = Literal["exact", "sliced", "sinkhorn", "unbalanced"]
 Metric = Literal["euclidean", "manhattan", "cosine", "0/1"]

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftmon.columns import Floats, Ints
-from driftmon.distances.costs import binary_scale
-from driftmon.distances.solvers import Moves
 from driftmon.errors import ConfigError, DataError
+from driftmon.stats.costs import binary_scale
+from driftmon.stats.solvers import Moves
 from driftmon.toolbox.grounds import Ground, Points, cells
 from driftmon.toolbox.inputs import as_array, as_points, column_names
 from driftmon.toolbox.options import Keywords, Method, Options

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftmon.columns import Floats, Ints
-from driftmon.distances import solvers
-from driftmon.distances.kernel import couple
-from driftmon.distances.solvers import DUST, Moves
+from driftmon.stats import solvers
+from driftmon.stats.kernel import couple
+from driftmon.stats.solvers import DUST, Moves
 from driftmon.toolbox.grounds import Categories, Ground, Points, ground_of
 from driftmon.toolbox.inputs import with_weights
 from driftmon.toolbox.options import Keywords, Method, Options

@@ -7,8 +7,8 @@ import pytest
 from scipy.stats import wasserstein_distance
 
 from tests.cli.running import run
-from tests.data.files import write
 from tests.monitors import day, table, write_config, write_day, write_days
+from tests.sources.files import write
 
 
 @pytest.fixture

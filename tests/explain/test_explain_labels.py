@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftmon.explain import explain_labels
-from driftmon.summary.counts import Counts
+from driftmon.summaries.counts import Counts
 
 
 def explain(reference, live):

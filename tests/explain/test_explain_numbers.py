@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from driftmon.explain import explain_numbers, words
-from driftmon.summary.values import Values
+from driftmon.summaries.values import Values
 
 LEVELS = (np.arange(20_000) + 0.5) / 20_000
 NORMAL, SKEWED, RAMP = stats.norm.ppf(LEVELS), stats.lognorm.ppf(LEVELS, 1, scale=20), 100 * LEVELS

@@ -9,8 +9,8 @@ from driftmon.judge.labels import label_probe
 from driftmon.judge.noise import Simulated, dealt_counts
 from driftmon.judge.numbers import number_noise
 from driftmon.judge.observed import Observed
-from driftmon.summary.counts import Counts
-from driftmon.summary.values import Values
+from driftmon.summaries.counts import Counts
+from driftmon.summaries.values import Values
 
 
 @pytest.mark.parametrize(("marked", "drawn", "others"), [(0, 5, 5), (3, 30, 2000), (400, 900, 27_000), (9, 4, 6)])

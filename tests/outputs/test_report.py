@@ -16,7 +16,7 @@ import driftmon
 from driftmon.explain import explain_numbers
 from driftmon.outputs.report import notebook_html, render_backtest, render_report
 from driftmon.result import Limits, Skipped
-from driftmon.summary.values import Values
+from driftmon.summaries.values import Values
 from tests.outputs.shown import check, result
 from tests.servers import program
 

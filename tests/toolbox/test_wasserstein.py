@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 
 from driftmon import ConfigError, DataError, transport, wasserstein
 from driftmon.config import rules
-from driftmon.distances import solvers
+from driftmon.stats import solvers
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:numItermax")
 
@@ -258,7 +258,7 @@ def test_sinkhorn_refuses_one_long_side_which_it_would_weigh_against_itself():
 
 @pytest.mark.parametrize(("method", "cap"), [("exact", "solvers.MOST_PIVOTS"), ("sinkhorn", "sinkhorn.MOST_ROUNDS")])
 def test_a_solver_that_stops_early_gives_no_number(monkeypatch, method, cap):
-    monkeypatch.setattr(f"driftmon.distances.{cap}", 2)
+    monkeypatch.setattr(f"driftmon.stats.{cap}", 2)
     with pytest.raises(DataError, match="did not converge"):
         wasserstein(U, V, method=method)
 
