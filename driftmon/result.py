@@ -23,6 +23,11 @@ STATUS_CODES: Mapping[Status, int] = {"no_data": -1, "ok": 0, "warning": 1, "cri
 DRIFT_KINDS: tuple[CheckKind, ...] = ("distribution", "joint")  # the other kinds say that the data is broken
 
 
+def _known_fields(cls: type, stored: Mapping[str, Any]) -> dict[str, Any]:
+    """The stored keys that are fields of the dataclass. A later release may add keys without changing the format."""
+    return {item.name: stored[item.name] for item in fields(cls) if item.name in stored}
+
+
 @dataclass(frozen=True)
 class Limits:
     """The thresholds in force. A level is reached when the measure is at or above it; None is never reached."""
@@ -94,8 +99,8 @@ class Check:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        own = {key: value for key, value in stored.items() if key != "status"}
-        own["thresholds"] = own["thresholds"] and Limits(**own["thresholds"])
+        own = _known_fields(cls, stored)
+        own["thresholds"] = own["thresholds"] and Limits(**_known_fields(Limits, own["thresholds"]))
         own["drivers"] = None if own["drivers"] is None else tuple(own["drivers"])
         return cls(**own)
 
@@ -164,7 +169,7 @@ class Result:
             reference_rows=stored["rows"]["reference"],
             live_rows=stored["rows"]["live"],
             checks=tuple(map(Check.from_dict, stored["checks"])),
-            skipped=tuple(Skipped(**item) for item in stored["skipped"]),
+            skipped=tuple(Skipped(**_known_fields(Skipped, item)) for item in stored["skipped"]),
             **{key: stored[key] for key in ("monitor", "reason", "weighted_score", "event", "model_version")},
             fingerprints=stored["fingerprints"],
         )

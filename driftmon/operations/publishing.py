@@ -124,7 +124,7 @@ def _export(monitor: Monitor, result: Result, paging: list[Check], checked_at: d
         if other := _other_owner(monitor, current):
             raise ConfigError(
                 f"{textfile} holds the metrics of monitor {other}. Give {monitor.name} an export.textfile of its own, "
-                "or delete the file if the monitor was renamed."
+                "or, if the monitor was renamed, move the file out of the folder."
             )
         if newer(current):
             return False

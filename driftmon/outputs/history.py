@@ -27,7 +27,9 @@ class Entry:
         except DataError:
             raise
         except (ValueError, LookupError, TypeError, AttributeError):
-            raise DataError(f"{self.uri} is no driftmon result. Delete it, or check its window again.") from None
+            raise DataError(
+                f"{self.uri} cannot be read as a driftmon result. Check its window again, which writes it anew."
+            ) from None
 
 
 def stamp(moment: datetime) -> str:

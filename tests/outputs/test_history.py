@@ -9,6 +9,7 @@ import pytest
 
 from driftmon.errors import DataError
 from driftmon.outputs import history
+from driftmon.result import Skipped
 from tests.monitors import a_check, a_result, day, monitor
 from tests.servers import ROOT
 
@@ -64,6 +65,7 @@ def test_a_write_that_is_cut_short_leaves_the_old_history_and_textfile(tmp_path,
 import resource, signal, sys
 from driftmon.operations.publishing import publish
 from driftmon.outputs import history
+from driftmon.result import Skipped
 from tests.monitors import *
 shop = monitor(history=r"{tmp_path}", export={{"textfile": r"{tmp_path}/shop.prom"}})
 result = a_result(4, *(a_check(feature=f"f{{i}}") for i in range(int(sys.argv[2]))))
@@ -88,7 +90,7 @@ resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("{", "no driftmon result"), ("[]", "Delete"), ('{"format": 2}', "Upgrade")]
+    ("text", "message"), [("{", "cannot be read"), ("[]", "window again"), ('{"format": 2}', "Upgrade")]
 )
 def test_a_damaged_or_newer_document_is_refused_and_strangers_are_ignored(shop, tmp_path, text, message):
     history.store(shop, a_result(4), day(9))
@@ -98,3 +100,25 @@ def test_a_damaged_or_newer_document_is_refused_and_strangers_are_ignored(shop, 
     next((tmp_path / "shop").glob("2024*")).write_text(text)
     with pytest.raises(DataError, match=message):
         history.recent(shop, None, 9)
+
+
+def mappings(value):
+    """Every JSON object in a document, at any depth."""
+    if isinstance(value, dict):
+        yield value
+    if isinstance(value, dict | list):
+        for child in list(value.values() if isinstance(value, dict) else value):
+            yield from mappings(child)
+
+
+def test_a_key_that_a_later_release_added_is_ignored_at_any_depth(shop, tmp_path):
+    result = a_result(4, a_check(), skipped=(Skipped("note", "it is free text"),))
+    history.store(shop, result, day(9))
+    (file,) = (tmp_path / "shop").iterdir()
+    document = json.loads(file.read_text())
+    for mapping in mappings(document):
+        if mapping:  # the empty ones are free-form, and keep every key
+            mapping["added_later"] = [1]
+    file.write_text(json.dumps(document))
+
+    assert history.recent(shop, None, 9) == [result]
