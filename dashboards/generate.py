@@ -121,7 +121,9 @@ def page(uid, title, variables, panels):
     others = dashboard.DashboardLink("driftmon").type(model.DashboardLinkType.DASHBOARDS).tags(["driftmon"])
     builder = dashboard.Dashboard(title).uid(uid).tags(["driftmon"]).time("now-14d", "now").refresh("5m")
     builder.tooltip(model.DashboardCursorSync.CROSSHAIR).link(others.keep_time(True))
-    for item in [dashboard.DatasourceVariable("datasource").type("prometheus"), *variables]:
+    # With no current value Grafana picks the first data source by name. It lists its default one as "default".
+    default = model.VariableOption(text="default", value="default")
+    for item in [dashboard.DatasourceVariable("datasource").type("prometheus").current(default), *variables]:
         builder.with_variable(item)
     for index, item in enumerate(panels, start=1):
         builder.with_panel(item.id(index))

@@ -60,6 +60,14 @@ def test_the_committed_json_is_what_the_code_generates():
     assert {name: json.loads(text) for name, text in generated.items()} == DASHBOARDS, "run `make dashboards`"
 
 
+@pytest.mark.parametrize("name", DASHBOARDS)
+def test_a_dashboard_opens_on_the_default_data_source_and_uses_no_other(name):
+    chosen = DASHBOARDS[name]["templating"]["list"][0]
+
+    assert (chosen["name"], chosen["type"], chosen["current"]["value"]) == ("datasource", "datasource", "default")
+    assert {panel["datasource"]["uid"] for panel in DASHBOARDS[name]["panels"]} == {"${datasource}"}
+
+
 def test_every_query_returns_data(site):
     queries = [target["expr"] for panel in PANELS.values() for target in panel["targets"]]
 
