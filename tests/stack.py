@@ -58,6 +58,13 @@ class Prometheus:
 
 
 @contextmanager
+def prometheus_with(folder, config_flag):
+    flags = [f"--storage.tsdb.path={folder}/tsdb", "--storage.tsdb.retention.time=100y"]
+    with _server(["prometheus"], folder, config_flag, *flags) as url:
+        eventually(lambda: urllib3.request("GET", f"{url}/-/ready").status == 200, "Prometheus to be ready")
+        yield Prometheus(url)
+
+
 def prometheus(folder, gateway, alertmanager=None):
     replacements = {
         "30s": "1s",
@@ -65,10 +72,7 @@ def prometheus(folder, gateway, alertmanager=None):
         "localhost:9093": alertmanager or gateway,  # with no Alertmanager, the gateway refuses the alerts
         "- alerts.yml": f"- {ROOT}/configs/prometheus/alerts.yml",
     }
-    flags = [f"--storage.tsdb.path={folder}/tsdb", "--storage.tsdb.retention.time=100y"]
-    with _server(["prometheus"], folder, _shipped("prometheus", folder, replacements), *flags) as url:
-        eventually(lambda: urllib3.request("GET", f"{url}/-/ready").status == 200, "Prometheus to be ready")
-        yield Prometheus(url)
+    return prometheus_with(folder, _shipped("prometheus", folder, replacements))
 
 
 def alertmanager(folder, webhook):
@@ -90,27 +94,33 @@ class Received:
 
 
 @contextmanager
-def recorder(answer=lambda request: 200):
-    """An HTTP server that keeps what it is sent. Yields its address and the growing list."""
-    received = []
+def raw_server(answer):
+    """An HTTP server that sends the bytes of `answer(request)`, whether or not they are HTTP. Yields its address."""
 
     class Handler(BaseHTTPRequestHandler):
-        def record(self):
+        def reply(self):
             body = self.rfile.read(int(self.headers.get("content-length", 0)))
             headers = {name.lower(): value for name, value in self.headers.items()}
-            received.append(request := Received(self.command, self.path, headers, body))
-            self.send_response(answer(request))
-            self.send_header("location", "/sign-in")
-            self.end_headers()
+            self.wfile.write(answer(Received(self.command, self.path, headers, body)))
 
-        do_GET = do_PUT = do_POST = do_DELETE = record  # noqa: N815
-
-        def log_message(self, *arguments):
-            pass
+        do_GET = do_PUT = do_POST = do_DELETE = reply  # noqa: N815
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}", received
+            yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+@contextmanager
+def recorder(answer=lambda request: 200):
+    """An HTTP server that keeps what it is sent. Yields its address and the growing list."""
+    received = []
+
+    def record(request):
+        received.append(request)
+        return f"HTTP/1.0 {answer(request)} Recorded\r\nlocation: /sign-in\r\n\r\n".encode()
+
+    with raw_server(record) as url:
+        yield url, received
