@@ -154,10 +154,10 @@ def test_sides_that_are_compared_whole_have_no_window(config, tmp_path):
         driftmon.check(path, at=day(1))
 
 
-def test_a_backtest_exports_no_sample_from_the_future(config):
+def test_a_backtest_exports_no_sample_from_the_future_or_the_last_hours(config):
     now = datetime.now(UTC)
 
     text = backtest_metrics(load_monitor(config()), now - timedelta(days=2), now + timedelta(days=3), lambda *_: None)
 
     times = [float(line.split()[-1]) for line in text.splitlines() if line.startswith(b"driftmon_monitor_status")]
-    assert times == pytest.approx([(now - timedelta(days=1)).timestamp(), now.timestamp()], abs=1)
+    assert times == pytest.approx([(now - timedelta(days=1)).timestamp()], abs=1)
