@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from driftmon.cli import configure, operate, score
+from driftmon.cli.streams import ignore_closed_pipes
 from driftmon.errors import DriftmonError
 
 app = typer.Typer(
@@ -57,6 +58,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # checks run on threads of their own
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every installed package
         atexit.register(gc.freeze)  # spares the last collection of all that was imported
+        ignore_closed_pipes()
     log, handler = logging.getLogger("driftmon"), _ToStandardError()
     log.setLevel(logging.INFO)
     log.addHandler(handler)
