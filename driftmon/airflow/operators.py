@@ -16,6 +16,7 @@ from driftmon.airflow.runs import declared_complete, run_windows
 from driftmon.config import Monitor, Ready, as_monitor
 from driftmon.errors import ConfigError, DriftmonError, TransientError
 from driftmon.operations.checking import Config, record
+from driftmon.operations.failures import deferred_failures
 from driftmon.operations.publishing import publish, retire
 from driftmon.operations.readiness import awaited, less_delay
 from driftmon.outputs import history
@@ -105,17 +106,24 @@ class DriftCheckOperator(WindowOperator):
         from driftmon.outputs.terminal import result_text
 
         summaries, complete = [], declared_complete(context, self.at)
-        with opened(self.config) as monitor:
+        with opened(self.config) as monitor, deferred_failures() as attempt:
             windows: Sequence[Window | None] = self.windows(monitor, context)
             for window in windows or [None]:
                 result = self.score(monitor, window, context)
                 self.log.info("The verdict:\n%s", result_text(result))
                 checked_at = datetime.now(UTC)
-                record(monitor, result, checked_at, complete=complete)
-                summaries.append(result.to_dict(plots=False))
+                with attempt():
+                    record(monitor, result, checked_at, complete=complete)
+                    summaries.append(result.to_dict(plots=False))
             share_history(self.dag_id, monitor)
             self.report_url = report_url(self.dag_id, monitor, result.end or checked_at)
+            if len(summaries) < len(windows or [None]) and self._feeds_publishing():
+                # This task is about to fail, so the one that publishes will not run. The verdict must still go out.
+                publish(monitor, result, checked_at, connect, complete=complete)
         return summaries[-1] | {"checked_at": checked_at.isoformat(), "complete": complete, "earlier": summaries[:-1]}
+
+    def _feeds_publishing(self) -> bool:
+        return any(isinstance(task, DriftPublishOperator) for task in self.get_flat_relatives(upstream=False))
 
 
 class DriftPublishOperator(BaseOperator):
@@ -138,7 +146,7 @@ class DriftPublishOperator(BaseOperator):
         self.outlets = [*self.outlets, self.alias]
 
     def execute(self, context: Context) -> None:
-        with opened(self.config) as monitor:
+        with opened(self.config) as monitor, deferred_failures() as attempt:
             summary = _handed_on(self.result)
             result, checked_at = Result.from_dict(summary), datetime.fromisoformat(summary["checked_at"])
             if result.monitor != monitor.name:
@@ -149,7 +157,8 @@ class DriftPublishOperator(BaseOperator):
                 return retire(monitor, connect)
             link = report_url(self.dag_id, monitor, result.end or checked_at)
             if link and "://" in link:
-                history.keep_report_url(monitor, link)
+                with attempt():
+                    history.keep_report_url(monitor, link)
             paging = publish(monitor, result, checked_at, connect, complete=summary["complete"])
             if paging is not None and announce(monitor, result, paging, checked_at, self.alias, context):
                 self.log.info("A new episode of drift: emitted the asset event.")

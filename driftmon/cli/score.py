@@ -116,23 +116,20 @@ def check(
 ) -> None:
     """Check one window of a monitor. Store and publish the result as its config says."""
     from driftmon import operations
-    from driftmon.outputs import history
+    from driftmon.operations.failures import deferred_failures
+    from driftmon.operations.publishing import write_report
     from driftmon.outputs.terminal import progress_bar
 
     scored: list[Result] = []
-    with loaded(config) as monitor:
-        try:
-            with progress_bar("Checking") as progress:
-                operations.check(monitor, at, progress, scored.append)
-        finally:  # a failure to publish must not hide the verdict
-            for result in scored:
-                paging = _paging(monitor, result)
-                _show(result, as_json, paging)
-                if html:
-                    from driftmon.outputs.report import render_report
-
-                    past = history.recent(monitor, result.end, history.TREND_WINDOWS)
-                    _save(render_report(result, past, paging), html)
+    with loaded(config) as monitor, deferred_failures() as attempt:
+        # A failure to store or publish must not hide the verdict.
+        with attempt(), progress_bar("Checking") as progress:
+            operations.check(monitor, at, progress, scored.append)
+        for result in scored:
+            paging = _paging(monitor, result)
+            _show(result, as_json, paging)
+            if html:
+                write_report(monitor, result, html, paging)
     if monitor.window and not at and not scored[0].live_rows:
         log.info("The last complete window has no rows. To check an earlier one, give its end with --at.")
     _fail_on(fail_on, scored)

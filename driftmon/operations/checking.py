@@ -8,6 +8,7 @@ from typing import Any
 
 from driftmon.config import Monitor, as_monitor
 from driftmon.errors import ConfigError, DriftmonError, TransientError
+from driftmon.operations.failures import deferred_failures
 from driftmon.operations.publishing import publish, retire, withheld
 from driftmon.operations.readiness import awaited, newest_ready
 from driftmon.outputs import history
@@ -38,8 +39,10 @@ def check(
     if scored:
         scored(result)
     checked_at = datetime.now(UTC)
-    record(monitor, result, checked_at)
-    publish(monitor, result, checked_at)
+    with deferred_failures() as attempt:
+        with attempt():  # a verdict that cannot be stored must still reach whoever is on call
+            record(monitor, result, checked_at)
+        publish(monitor, result, checked_at)
     return result
 
 

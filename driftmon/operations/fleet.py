@@ -15,6 +15,7 @@ from typing import Any
 from driftmon import storage
 from driftmon.config import Export, Monitor, inspect_monitor, load_monitor, monitor_files
 from driftmon.errors import ConfigError, DriftmonError
+from driftmon.operations.failures import deferred_failures
 from driftmon.operations.paging import paging_checks
 from driftmon.operations.publishing import Connect, from_environment, publish_stored, retire
 from driftmon.operations.schedule import due
@@ -164,11 +165,7 @@ def _readable_export(file: Path) -> Export:
 
 def attempt_all(steps: Iterable[Callable[[], None]]) -> None:
     """Run every step, and only then fail for those that did."""
-    failures: list[DriftmonError] = []
-    for step in steps:
-        try:
-            step()
-        except DriftmonError as error:
-            failures.append(error)
-    if failures:
-        raise type(failures[0])("\n".join(dict.fromkeys(map(str, failures))))
+    with deferred_failures() as attempt:
+        for step in steps:
+            with attempt():
+                step()

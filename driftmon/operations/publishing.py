@@ -1,13 +1,13 @@
 """Sending a result to where the config says, unless a newer window is already there."""
 
 import logging
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 
 from driftmon import storage
 from driftmon.config import Monitor, Pushgateway
 from driftmon.errors import ConfigError, DataError, DriftmonError
+from driftmon.operations.failures import Attempt, deferred_failures
 from driftmon.operations.paging import paging_checks
 from driftmon.operations.readiness import marked
 from driftmon.operations.schedule import due
@@ -56,32 +56,42 @@ def publish(
     *,
     complete: bool = False,
 ) -> list[Check] | None:
-    """Publish a result that has been recorded. Returns the checks that page, or None when it was declined."""
+    """Publish a result. Return the checks that page, or None when a newer window is already published.
+
+    When the history or one destination fails, what is known goes to the other destinations before the error is raised.
+    """
     if reason := withheld(monitor, result, checked_at, complete):
         log.warning("Not stored or published: %s.", reason)
         return None
-    if newer := _newer_windows(monitor, result):
-        log.info("Not published: the history holds a newer window.")
-        if newer < monitor.alert_after:
-            log.info("This window counts towards `alert_after`, so the newest is published again.")
+    with deferred_failures() as attempt:
+        if newer := _newer_windows(monitor, result, attempt):
+            log.info("Not published: the history holds a newer window.")
+            if newer < monitor.alert_after:
+                log.info("This window counts towards `alert_after`, so the newest is published again.")
+                publish_stored(monitor, connect)
+            return None
+        paging = [check for check in result.checks if check.alarming and check.pages]  # if windows cannot be counted
+        with attempt():
+            paging = paging_checks(monitor, _leading_to(monitor, result))
+        if not _export(monitor, result, paging, checked_at, connect, attempt):
+            log.info("Not published: the metrics are of a newer window.")
+            return None
+        if monitor.export.report:
+            with attempt():
+                write_report(monitor, result, monitor.export.report)
+        # A gateway can't compare and swap: a run that finished meanwhile may just have been overwritten.
+        if _newer_windows(monitor, result, attempt):
             publish_stored(monitor, connect)
-        return None
-    paging = paging_checks(monitor, _leading_to(monitor, result))
-    if not _export(monitor, result, paging, checked_at, connect):
-        log.info("Not published: the metrics are of a newer window.")
-        return None
-    if monitor.export.report:
-        _write_report(monitor, result, monitor.export.report)
-    # A gateway can't compare and swap: a run that finished meanwhile may just have been overwritten.
-    if _newer_windows(monitor, result):
-        publish_stored(monitor, connect)
-        return None
+            return None
     return paging
 
 
-def _newer_windows(monitor: Monitor, result: Result) -> int:
-    end = result.end
-    return sum(entry.end > end for entry in history.entries(history.folder(monitor))) if end else 0
+def _newer_windows(monitor: Monitor, result: Result, attempt: Attempt) -> int:
+    """Count the stored windows that end after this one. A history that cannot be listed shows none."""
+    stored = []
+    with attempt():
+        stored = history.entries(history.folder(monitor))
+    return sum(entry.end > result.end for entry in stored) if result.end else 0
 
 
 def _leading_to(monitor: Monitor, result: Result) -> list[Result]:
@@ -99,49 +109,66 @@ def _leading_to(monitor: Monitor, result: Result) -> list[Result]:
 
 def _unwell_since(monitor: Monitor, result: Result) -> datetime | None:
     since = None
-    with suppress(DataError):  # a damaged old document must not hold up an alert
-        for entry in reversed(history.entries(history.folder(monitor), result.end)[-UNWELL_WINDOWS:]):
-            if (stored := entry.read()).status == "ok":
-                break
-            since = stored.start or entry.end
+    for entry in reversed(history.entries(history.folder(monitor), result.end)[-UNWELL_WINDOWS:]):
+        if (stored := entry.read()).status == "ok":
+            break
+        since = stored.start or entry.end
     return since
 
 
-def _export(monitor: Monitor, result: Result, paging: list[Check], checked_at: datetime, connect: Connect) -> bool:
-    """Write the textfile and push to the gateway. False when one of them holds a newer window."""
+def _export(
+    monitor: Monitor, result: Result, paging: list[Check], checked_at: datetime, connect: Connect, attempt: Attempt
+) -> bool:
+    """Write the textfile and push to the gateway. Return False when one of them holds a newer window."""
     textfile, pushgateway = monitor.export.textfile, monitor.export.pushgateway
     if not (textfile or pushgateway):
         return True
-    times = Times(checked_at, due(monitor, checked_at), _unwell_since(monitor, result))
-    linked = monitor.model_copy(update={"report_url": monitor.report_url or history.report_url(monitor, result.end)})
-    text = exposition(result_samples(linked, result, paging, times))
+    unwell_since, link = None, monitor.report_url
+    with attempt():
+        unwell_since = _unwell_since(monitor, result)
+    with attempt():
+        link = link or history.report_url(monitor, result.end)
+    times = Times(checked_at, due(monitor, checked_at), unwell_since)
+    text = exposition(result_samples(monitor.model_copy(update={"report_url": link}), result, paging, times))
+    with attempt():
+        if textfile and not _write_textfile(monitor, result, text, textfile):
+            return False
+    with attempt():
+        if pushgateway and not _push(monitor, result, text, pushgateway, connect):
+            return False
+    return True
 
-    def newer(exposed: bytes) -> bool:
-        ends = read_gauge(exposed, Metric.WINDOW_END_TIMESTAMP_SECONDS)
-        return result.end is not None and ends.get(monitor.name, float("-inf")) > result.end.timestamp()
 
-    with locked_textfile(textfile) if textfile else nullcontext(b"") as current:
+def _holds_newer(exposed: bytes, monitor: Monitor, result: Result) -> bool:
+    ends = read_gauge(exposed, Metric.WINDOW_END_TIMESTAMP_SECONDS)
+    return result.end is not None and ends.get(monitor.name, float("-inf")) > result.end.timestamp()
+
+
+def _write_textfile(monitor: Monitor, result: Result, text: bytes, path: str) -> bool:
+    with locked_textfile(path) as current:
         if other := _other_owner(monitor, current):
             raise ConfigError(
-                f"{textfile} holds the metrics of monitor {other}. Give {monitor.name} an export.textfile of its own, "
+                f"{path} holds the metrics of monitor {other}. Give {monitor.name} an export.textfile of its own, "
                 "or, if the monitor was renamed, move the file out of the folder."
             )
-        if newer(current):
+        if _holds_newer(current, monitor, result):
             return False
-        if textfile:
-            storage.write_bytes(textfile, text)
-            log.info("Wrote the metrics of %s to %s.", monitor.name, textfile)
-    if pushgateway:
-        try:
-            gateway = connect(pushgateway)
-            if newer(gateway.read()):
-                return False
-            gateway.push("monitor", monitor.name, text)
-        except DriftmonError as error:
-            sender = "`driftmon publish`" if pushgateway.url else "Airflow's `publish` task"
-            kept = f" The result is stored, and {sender} sends it again." if monitor.history else ""
-            raise type(error)(f"{error}{kept}") from None
-        log.info("Pushed the metrics of %s to %s.", monitor.name, gateway.url)
+        storage.write_bytes(path, text)
+    log.info("Wrote the metrics of %s to %s.", monitor.name, path)
+    return True
+
+
+def _push(monitor: Monitor, result: Result, text: bytes, settings: Pushgateway, connect: Connect) -> bool:
+    try:
+        gateway = connect(settings)
+        if _holds_newer(gateway.read(), monitor, result):
+            return False
+        gateway.push("monitor", monitor.name, text)
+    except DriftmonError as error:
+        sender = "`driftmon publish`" if settings.url else "Airflow's `publish` task"
+        remedy = f" Then {sender} can send a stored result again." if monitor.history else ""
+        raise type(error)(f"{error}{remedy}") from None
+    log.info("Pushed the metrics of %s to %s.", monitor.name, gateway.url)
     return True
 
 
@@ -149,13 +176,20 @@ def _other_owner(monitor: Monitor, exposed: bytes) -> str | None:
     return min(read_gauge(exposed, Metric.MONITOR_STATUS).keys() - {monitor.name}, default=None)
 
 
-def _write_report(monitor: Monitor, result: Result, uri: str) -> None:
+def write_report(monitor: Monitor, result: Result, uri: str, paging: Sequence[Check] | None = None) -> None:
+    """Write a window's report, with trends from the stored windows that can be read. Then fail for any other."""
     from driftmon.outputs.report import render_report
 
-    past = history.recent(monitor, result.end, history.TREND_WINDOWS)
-    # What Airflow hands on has no plots, and the stored copy does.
-    full = past[-1] if past and past[-1].end == result.end else result
-    storage.write_bytes(uri, render_report(full, past).encode())
+    past = []
+    with deferred_failures() as attempt:
+        with attempt():
+            for entry in history.entries(history.folder(monitor), result.end)[-history.TREND_WINDOWS :]:
+                with attempt():
+                    past.append(entry.read())
+        # What Airflow hands on has no plots, and the stored copy does.
+        stored = past and (past[-1].end, past[-1].fingerprints) == (result.end, result.fingerprints)
+        storage.write_bytes(uri, render_report(past[-1] if stored else result, past, paging).encode())
+        log.info("Wrote the report to %s", uri)
 
 
 def publish_stored(monitor: Monitor, connect: Connect = from_environment) -> None:

@@ -23,13 +23,15 @@ class Entry:
     def read(self) -> Result:
         text = storage.read_bytes(self.uri)
         try:
-            return Result.from_dict(json.loads(text))
-        except DataError:
-            raise
+            result = Result.from_dict(json.loads(text))
+            result.to_dict()  # a value of the wrong type fails here, and not in some later reader
+        except DataError as error:
+            raise DataError(f"{self.uri}: {error}") from None
         except (ValueError, LookupError, TypeError, AttributeError):
             raise DataError(
                 f"{self.uri} cannot be read as a driftmon result. Check its window again, which writes it anew."
             ) from None
+        return result
 
 
 def stamp(moment: datetime) -> str:

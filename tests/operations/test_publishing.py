@@ -119,7 +119,7 @@ def test_with_the_gateway_down_the_result_is_kept_and_is_published_later_with_it
     export = {"pushgateway": f"http://127.0.0.1:{port}", "textfile": str(tmp_path / "shop.prom")}
     shop = monitor(history=str(tmp_path), export=export)
 
-    with pytest.raises(TransientError, match="stored, and `driftmon publish` sends it again"):
+    with pytest.raises(TransientError, match="`driftmon publish` can send a stored result again"):
         run(shop, a_result(5, a_check("critical")))
     assert values((tmp_path / "shop.prom").read_bytes(), "driftmon_status") == [2]
 
@@ -140,6 +140,8 @@ def test_alert_after_counts_stored_windows_and_a_rerun_counts_once(tmp_path):
     assert [muted_after(5), muted_after(5), muted_after(6)] == [[1], [1], []]
     with pytest.raises(ConfigError, match="where every worker can read it"):
         publish(shop, a_result(7, a_check("critical")), day(50))  # stored on some other worker's disk
+    text = (tmp_path / "shop.prom").read_bytes()
+    assert (values(text, END), values(text, "driftmon_muted")) == ([day(8).timestamp()], [])
 
 
 def test_a_bad_spell_is_dated_from_its_first_window(tmp_path):
