@@ -27,7 +27,10 @@ class Numbers:
 
 @dataclass(frozen=True)
 class Labels:
-    """One index into `names` a row; -1 is missing. Names are distinct, in any order, and may be unused."""
+    """One index into `names` a row; -1 is missing.
+
+    Names are distinct, in any order, and may be unused. Long ones are shortened, as `driftmon.labels` describes.
+    """
 
     codes: Ints
     names: Sequence[str]

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PlainValidator, SerializeAsAny
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, SerializeAsAny
 
 from driftmon.config.values import Name, Names, Order, Positive, Section, Whole, by_name, listed
+from driftmon.labels import shorten
 from driftmon.result import ColumnKind, Measure
 
 MAX_FEATURES = 5000
@@ -15,6 +16,7 @@ MAX_LABELS = 1000
 Figure = Literal["energy", "hellinger", "kl", "jensen_shannon", "psi", "ks"]
 Skippable = Literal["missing", "values", "volume"]
 Cost = Annotated[float, Field(ge=0)]
+Label = Annotated[Name, AfterValidator(shorten)]  # as the reader gives it
 
 
 class Thresholds(Section):
@@ -42,10 +44,10 @@ class Feature(Section):
     units: Name | None = Field(None, max_length=40, description="What its numbers count, for sentences: minutes.")
     importance: Cost | None = Field(None, description="Ranks the findings, and weighs the model's one score.")
     p: Order = Field(1, description="The order of the Wasserstein distance.")
-    order: list[Name] | None = Field(
+    order: list[Label] | None = Field(
         None, min_length=2, max_length=MAX_LABELS, description="Its labels from lowest to highest."
     )
-    costs: dict[Name, dict[Name, Cost]] | None = Field(
+    costs: dict[Label, dict[Label, Cost]] | None = Field(
         None, min_length=1, max_length=MAX_LABELS, description="What moving from one label to another costs."
     )
     unseen_cost: Positive | None = Field(None, description="The cost of a label outside `order` or `costs`.")

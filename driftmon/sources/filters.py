@@ -1,7 +1,8 @@
-"""`where`: which partitions, row groups and rows hold the wanted values."""
+"""Which rows are wanted, and which partitions, row groups and rows hold the values that `where` names."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
@@ -11,23 +12,35 @@ from numpy.typing import NDArray
 
 from driftmon.columns import Labels
 from driftmon.errors import ConfigError
-from driftmon.sources.convert import spell_micros, spell_number
+from driftmon.labels import original_text, shorten
+from driftmon.sources.protocol import Statistics
 from driftmon.sources.schema import Family, family, plain_type
+from driftmon.sources.text import spell_micros, spell_number
+from driftmon.sources.times import TimeColumn, TimeRanges
 from driftmon.windows import micros, parse_moment
 
-Wanted = Mapping[str, Collection[str | None]]  # by column; None is the missing value
+WantedValues = Mapping[str, Collection[str | None]]  # by column; None is the missing value
 
-_FLAGS = dict.fromkeys(("true", "yes", "on", "1"), "true") | dict.fromkeys(("false", "no", "off", "0"), "false")
+_BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), "true") | dict.fromkeys(("false", "no", "off", "0"), "false")
+
+
+@dataclass(frozen=True)
+class RowFilter:
+    """The rows whose time is in the ranges and whose values pass `where`. Without a time column, any time does."""
+
+    time: TimeColumn | None
+    ranges: TimeRanges
+    where: WantedValues
 
 
 def _label(text: str | None, kind: Family, zone: str = "UTC") -> str | None:
-    """The text as a column of this family spells it. ValueError when it cannot hold such a value."""
+    """Spell a value as a column of this family does. Raise ValueError if the column cannot hold it."""
     try:
         if text is None or kind in ("text", "bytes", "null"):
             return text
-        if kind == "flag":
-            return _FLAGS[text.lower()]
-        if kind == "moment":
+        if kind == "boolean":
+            return _BOOLEANS[text.lower()]
+        if kind == "datetime":
             return spell_micros(micros(parse_moment(text, zone)))
         return spell_number(Decimal(text))
     except (KeyError, ArithmeticError):
@@ -41,42 +54,41 @@ def _loosely(text: str | None) -> str | None:
 
 
 def may_match(value: str | None, wanted: Collection[str | None]) -> bool:
-    """Whether a partition's value is wanted under some spelling: month=02 is month 2."""
+    """Tell whether a partition's value is wanted under some spelling: month=02 is month 2."""
     return value in wanted or _loosely(value) in map(_loosely, wanted)
 
 
 def wanted_labels(
     name: str, wanted: Collection[str | None], types: Iterable[Any], folders: Collection[str | None], zone: str
 ) -> set[str | None]:
-    """The labels that a column's wanted values are read as, in files of these types and in these partitions."""
+    """Return the labels that a column's wanted values are read as, in files of these types and in these folders."""
     # A bare time is an instant in `zone` for a zoned column, and is as it stands for one that has no zone either.
     kinds = {(family(own), zone if getattr(plain_type(own), "tz", None) else "UTC") for own in types}
     labels: set[str | None] = set()
     for text in wanted:
         # A folder that spells the value exactly wins, so that store=007 and store=7 stay apart.
-        found = {text} if text in folders else {value for value in folders if may_match(value, [text])}
-        for kind, clock in kinds:
+        found = {text} if text is None or text in folders else {value for value in folders if may_match(value, [text])}
+        for kind, own_zone in kinds:
             with suppress(ValueError):
-                found.add(_label(text, kind, clock))
+                found.add(_label(text, kind, own_zone))
         if kinds and not found:
             held = ", ".join(sorted({str(plain_type(arrow_type)) for arrow_type in types}))
             raise ConfigError(f"`where` asks for {text!r} in {name!r}, a column of {held}. Give a value of that type.")
         labels |= found
-    return labels
+    return {label and shorten(label) for label in labels}
 
 
-def group_may_match(statistics: Any, arrow_type: Any, wanted: Collection[str | None]) -> bool:
-    """False when a row group's least and greatest values rule it out."""
-    if statistics is None or not statistics.has_min_max:
+def group_may_match(statistics: Statistics, arrow_type: Any, wanted: Collection[str | None]) -> bool:
+    """Tell whether a row group's least and greatest values leave room for a wanted one."""
+    if statistics.bounds is None or (None in wanted and statistics.nulls != 0):
         return True
-    if None in wanted and (not statistics.has_null_count or statistics.null_count):
-        return True
-    texts = [text for text in wanted if text is not None]
+    (low, high), texts = statistics.bounds, [text for text in wanted if text is not None]
     if family(arrow_type) == "text":
-        return any(statistics.min_raw <= text.encode() <= statistics.max_raw for text in texts)
-    if pa.types.is_signed_integer(plain_type(arrow_type)):
+        # A label that was copied from a report is already shortened, and does not sort as the stored text does.
+        return any(low <= text.encode() <= high or original_text(text) != text for text in texts)
+    if pa.types.is_integer(plain_type(arrow_type)):
         with suppress(ArithmeticError):
-            return any(statistics.min_raw <= Decimal(text) <= statistics.max_raw for text in texts)
+            return any(low <= Decimal(text) <= high for text in texts)
     return True
 
 

@@ -1,7 +1,7 @@
 """Data that is already in memory: pandas frames, Arrow tables, and whatever speaks Arrow's stream protocol."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,26 +9,45 @@ import numpy as np
 import pyarrow as pa
 
 from driftmon.columns import Field
-from driftmon.errors import ConfigError, DataError
-from driftmon.sources.parts import Frame, Layout
-from driftmon.sources.schema import index_columns, leaves_of
+from driftmon.errors import DataError
+from driftmon.sources.protocol import Entry, Part, PartitionFilter, Table
+from driftmon.sources.schema import Leaf, Schema, leaves_of
+from driftmon.sources.text import is_long, spell_values
+
+_TEXT_ROWS = 8192  # of Python strings, copied at a time
 
 
-def frame_of(data: Any) -> Frame:
+class Frame(Table, Part):
+    """A table that is its own only part, with one row group."""
+
+    def __init__(self, table: Any, schema: Schema) -> None:
+        self._table, self.schema, self.row_groups = table, schema, [table.num_rows]
+
+    def list(self, wanted: PartitionFilter) -> Sequence[Entry]:
+        return [Entry("the frame")]
+
+    def open(self, entry: Entry) -> Part:
+        return self
+
+    def read(self, groups: Sequence[int], columns: Sequence[Leaf]) -> Iterator[Any]:
+        yield self._table
+
+
+def open_table(data: Any) -> Table | None:
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(data, pandas.DataFrame | pandas.Series):
         return _from_pandas(pandas.DataFrame(data))
     if not isinstance(data, Mapping) and not hasattr(data, "__arrow_c_stream__"):
-        raise ConfigError(f"Cannot read a {type(data).__name__}. Pass a path, a pandas frame or an Arrow table.")
+        return None
     try:
         table = data if isinstance(data, pa.Table) else pa.table(dict(data) if isinstance(data, Mapping) else data)
     except (pa.ArrowException, TypeError, ValueError) as error:
         raise DataError(f"Cannot read this {type(data).__name__} as a table: {error}. Pass named columns.") from None
-    return Frame(table, Layout(leaves_of(table.schema, index_columns(table.schema))))
+    return Frame(table, Schema.of(table.schema))
 
 
 def _from_pandas(frame: Any) -> Frame:
-    """Column by column, so that one that Arrow cannot hold is skipped with a reason and the others are scored."""
+    """Convert each column alone, so that one that Arrow cannot hold is skipped and the others are still scored."""
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     columns = [*frame.items(), *((name, frame.index.get_level_values(name)) for name in levels)]
     names, arrays, unreadable = [], [], {}
@@ -44,13 +63,25 @@ def _from_pandas(frame: Any) -> Frame:
     table = pa.Table.from_arrays(arrays, names=names)
     leaves = leaves_of(table.schema, list(map(str, levels)))
     leaves |= {name: replace(leaves[name], field=field) for name, field in unreadable.items()}
-    return Frame(table, Layout(leaves))
+    return Frame(table, Schema(leaves))
 
 
 def _array(column: Any) -> Any:
+    from pandas.api.types import infer_dtype
+
     if hasattr(column, "sparse"):
         column = column.sparse.to_dense()
     if hasattr(column, "cat") and column.cat.categories.inferred_type == "interval":  # the bins of pandas.cut
         column = column.cat.rename_categories(str)
+    if column.dtype == object and (held := infer_dtype(column)) in ("string", "bytes"):
+        return _texts(column.to_numpy(), pa.string() if held == "string" else pa.binary())
     plain_floats = isinstance(column.dtype, np.dtype) and column.dtype.kind == "f"
     return pa.array(column, from_pandas=not plain_floats)  # NaN is missing anyway: no need to find it twice
+
+
+def _texts(values: Any, arrow_type: Any) -> Any:
+    """Copy Python's strings or bytes into Arrow, shortening long ones on the way so that they are not held twice."""
+    slices = (values[start : start + _TEXT_ROWS] for start in range(0, len(values), _TEXT_ROWS))
+    arrays = (pa.array(rows, arrow_type, from_pandas=True) for rows in slices)
+    short = [pa.array(spell_values(array), arrow_type) if is_long(array) else array for array in arrays]
+    return pa.chunked_array(short, arrow_type)

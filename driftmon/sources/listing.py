@@ -1,30 +1,22 @@
 """Which files a path, a folder, a glob or a date pattern stands for, and what their folders' names say."""
 
 import fnmatch
-import logging
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any
 from urllib.parse import unquote
 
 from pyarrow import fs
 
 from driftmon import storage
 from driftmon.errors import DataError
+from driftmon.sources.protocol import Entry, PartitionFilter, Store
 
 MAX_FILES = 200_000
 MAX_DEPTH = 32
 
-T = TypeVar("T")
-U = TypeVar("U")
-Keys = Mapping[str, str | None]
-
-log = logging.getLogger("driftmon")
-
-_STORE_REQUESTS = 16  # at once: they wait on the network, not on a CPU
 _CODES = {"%Y": "year", "%m": "month", "%d": "day", "%H": "hour", "%M": "minute"}
 _PATTERN = re.compile(r"[*?\[]|%[YmdHM]")
 _NOT_DATA = re.compile(
@@ -37,36 +29,9 @@ _TABLE_FORMATS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata": "an 
 
 
 @dataclass(frozen=True)
-class Store:
-    filesystem: Any
-    scheme: str  # "s3://", or nothing for the local disk
-
-    def map(self, work: Callable[[T], U], items: Sequence[T], threads: int = 1) -> list[U]:
-        workers = min(len(items), _STORE_REQUESTS if self.scheme else threads)
-        if workers < 2:
-            return list(map(work, items))
-        with ThreadPoolExecutor(workers) as pool:
-            return list(pool.map(work, items))
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A file or a folder."""
-
-    path: str
-    keys: Keys = field(default_factory=dict)  # from `key=value` folders, as they are spelt
-    dated: Keys = field(default_factory=dict)  # year, month and so on, from the path's date pattern
-    patterns: tuple[str, ...] = ()  # what the names below a folder must still match
-    size: int = 0
-    mtime_ns: int | None = None
-
-
-@dataclass(frozen=True)
-class Listing:
-    store: Store
-    root: str
-    files: list[Entry]
-    passed_over: bool  # whether there are partitions or other files, so that no file at all is only an empty window
+class _Folder:
+    entry: Entry
+    patterns: tuple[str, ...]  # what the names below it must still match, one for each level
 
 
 def _key_of(name: str) -> dict[str, str | None]:
@@ -76,7 +41,7 @@ def _key_of(name: str) -> dict[str, str | None]:
 
 
 def _match(pattern: str, name: str) -> dict[str, str] | None:
-    """The date that a name spells, which is empty for a plain glob. None: the name does not match."""
+    """Return the date that a name spells, which is empty for a plain glob, or None if the name does not match."""
     if not any(code in pattern for code in _CODES):
         return {} if name == pattern or fnmatch.fnmatchcase(name, pattern) else None
     pieces = re.split(f"({'|'.join(_CODES)})", pattern)
@@ -93,7 +58,7 @@ def _hidden(name: str) -> bool:
 class _Walk:
     def __init__(self, store: Store, wanted: Callable[[Entry], bool]) -> None:
         self.store, self.wanted = store, wanted
-        self.passed_over = False
+        self.partitioned = False  # whether there are other partitions, so that no file is only an empty window
 
     def info(self, path: str) -> Any:
         with storage.failures(self.store.scheme + path, "list"):
@@ -122,38 +87,39 @@ class _Walk:
                 ]
             self.refuse_table(place, present)
 
-    def children(self, folder: Entry) -> tuple[list[Entry], list[Entry]]:
-        """The folders to go on into, and the data files."""
-        infos = self._list(folder.path)
+    def children(self, folder: _Folder) -> tuple[list[_Folder], list[Entry]]:
+        """Return the wanted folders and data files that are directly in a folder."""
+        parent, infos = folder.entry, self._list(folder.entry.path)
         names = {info.base_name for info in infos}
-        self.refuse_table(folder.path, (info.base_name for info in infos if info.type == fs.FileType.Directory))
+        self.refuse_table(parent.path, (info.base_name for info in infos if info.type == fs.FileType.Directory))
         pattern, rest = (folder.patterns or ("*",))[0], folder.patterns[1:]
-        folders, files = [replace(folder, patterns=rest or ("*",))] * (pattern == "**"), []
+        folders, files = [_Folder(parent, rest or ("*",))] * (pattern == "**"), []
         for info in infos:
             name = info.base_name
             dated = _match(pattern, name)
             if dated is None or (_hidden(name) and not _hidden(pattern)):
                 continue
-            entry = Entry(info.path, folder.keys, {**folder.dated, **dated}, (), info.size or 0, info.mtime_ns)
+            date = {**parent.dated, **dated}
+            entry = Entry(info.path, parent.keys, date, info.size or 0, info.mtime_ns, self.store, parent.root)
             if info.type == fs.FileType.Directory:
-                keys = {**folder.keys, **_key_of(name)}
-                folders.append(replace(entry, keys=keys, patterns=folder.patterns if pattern == "**" else rest))
+                entry = replace(entry, keys={**parent.keys, **_key_of(name)})
+                folders.append(_Folder(entry, folder.patterns if pattern == "**" else rest))
             elif not rest and not _NOT_DATA.search(name) and not (name.startswith("tmp_") and name[4:] in names):
                 files.append(entry)
-        kept = [entry for entry in folders if self.wanted(entry)], [entry for entry in files if self.wanted(entry)]
-        self.passed_over |= kept != (folders, files) or any(entry.keys for entry in folders)
+        kept = [inner for inner in folders if self.wanted(inner.entry)], list(filter(self.wanted, files))
+        self.partitioned |= kept != (folders, files) or any(inner.entry.keys for inner in folders)
         return kept
 
 
-def list_data(uri: str, wanted: Callable[[Entry], bool], named: Collection[str]) -> Listing:
-    """The data files, sorted. Folders that are not `wanted` are not listed.
+def list_files(uri: str, wanted: PartitionFilter) -> list[Entry]:
+    """Return the wanted data files in order of their paths. Folders that are not wanted are not listed.
 
-    A `key=value` in the given path itself is a column only when it is `named`.
+    A `key=value` in the given path itself is a column only if the filter looks at it.
     """
     filesystem, path = storage.filesystem(uri)
     remote = storage.is_uri(uri) and not uri.startswith("file:")
-    walk = _Walk(Store(filesystem, uri.partition("://")[0] + "://" if remote else ""), wanted)
-    root = path
+    store = Store(filesystem, uri.partition("://")[0] + "://" if remote else "")
+    walk, root = _Walk(store, wanted.accepts), path
     patterns: tuple[str, ...] = ()
     while (info := walk.info(root)).type == fs.FileType.NotFound and _PATTERN.search(root):
         root, _, last = root.rpartition("/")
@@ -161,28 +127,26 @@ def list_data(uri: str, wanted: Callable[[Entry], bool], named: Collection[str])
     if info.type == fs.FileType.NotFound:
         raise DataError(f"{uri} does not exist. Check the path.")
     above = root.split("/")[: -1 if info.is_file else None]
-    keys = {key: value for name in above for key, value in _key_of(name).items() if key in named}
+    keys = {key: value for name in above for key, value in _key_of(name).items() if key in wanted.columns}
     if info.is_file and not patterns:
-        return Listing(
-            walk.store, root.rpartition("/")[0], [Entry(root, keys, {}, (), info.size, info.mtime_ns)], False
-        )
+        if not info.size:
+            raise DataError(f"{uri} is empty (0 bytes). Write it again.")
+        return [Entry(root, keys, {}, info.size, info.mtime_ns, store, root.rpartition("/")[0])]
     walk.refuse_table_above(root)
-    folders = [Entry(root, keys, {}, patterns)]
+    folders = [_Folder(Entry(root, keys, store=store, root=root), patterns)]
     files: dict[str, Entry] = {}
     while folders:
-        if folders[0].path.count("/") - root.count("/") > MAX_DEPTH:
+        if folders[0].entry.path.count("/") - root.count("/") > MAX_DEPTH:
             raise DataError(f"{uri} has folders more than {MAX_DEPTH} deep. Remove any link that leads back up.")
-        found = walk.store.map(walk.children, folders)
+        found = store.map(walk.children, folders)
         folders = [folder for inner, _ in found for folder in inner]
         files |= {file.path: file for _, inner in found for file in inner}
         if len(files) + len(folders) > MAX_FILES:
             raise DataError(
                 f"{uri} holds more than the limit of {MAX_FILES:,} files. Narrow the path, or compact them."
             )
-    for file in files.values():
-        if not file.size and file.path.endswith(".parquet"):
-            log.warning("%s%s is empty (0 bytes), so it adds no rows.", walk.store.scheme, file.path)
     dated = any(code in pattern for pattern in patterns for code in _CODES)
-    return Listing(
-        walk.store, root, [files[name] for name in sorted(files) if files[name].size], walk.passed_over or dated
-    )
+    if not (walk.partitioned or dated or any(file.size for file in files.values())):
+        raise DataError(f"{uri} holds no Parquet files. Check the path.")
+    # Hive leaves empty files without an extension as a matter of course, and object stores mark folders with them.
+    return [files[name] for name in sorted(files) if files[name].size or name.endswith((".parquet", ".parq", ".pq"))]

@@ -1,36 +1,39 @@
 """What an Arrow schema says of each column: where it is, and how it can be scored."""
 
+import json
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any, Literal
+from functools import cache, cached_property
+from typing import Any, Literal, Self
 
 import pyarrow as pa
 
 from driftmon.columns import Field
 from driftmon.result import ColumnKind
 
-Family = Literal["number", "flag", "text", "bytes", "moment", "clock", "duration", "vector", "null", "other"]
+# Arrow types that are read alike, whatever their width or encoding.
+Family = Literal["number", "boolean", "text", "bytes", "datetime", "time_of_day", "duration", "vector", "null", "other"]
 
 _FAMILIES: dict[Family, str] = {
     "number": "integer floating decimal",
-    "flag": "boolean",
+    "boolean": "boolean",
     "text": "string large_string string_view",
     "bytes": "binary large_binary binary_view fixed_size_binary",
-    "moment": "timestamp date",
-    "clock": "time",
+    "datetime": "timestamp date",
+    "time_of_day": "time",
     "duration": "duration",
     "vector": "list large_list fixed_size_list list_view large_list_view",
     "null": "null",
 }
 KINDS: dict[Family, tuple[ColumnKind, ...]] = {
     "number": ("numeric", "categorical"),
-    "flag": ("categorical", "numeric"),
+    "boolean": ("categorical", "numeric"),
     "text": ("categorical",),
     "bytes": ("categorical",),
-    "moment": ("numeric", "categorical"),
-    "clock": ("numeric", "categorical"),
+    "datetime": ("numeric", "categorical"),
+    "time_of_day": ("numeric", "categorical"),
     "duration": ("numeric", "categorical"),
     "vector": ("vector",),
     "null": ("numeric", "categorical", "vector"),
@@ -38,18 +41,18 @@ KINDS: dict[Family, tuple[ColumnKind, ...]] = {
 }
 _SKIPS: dict[str, str] = {
     "bytes": "raw bytes; name it in `features` to score them as labels",
-    "moment": "a date or time",
-    "clock": "a date or time",
+    "datetime": "a date or time",
+    "time_of_day": "a date or time",
     "pandas.period": "a date or time",
     "arrow.uuid": "an identifier",
     "arrow.json": "JSON documents",
 }
-_UNITS = {"moment": "seconds since 1970", "clock": "seconds", "duration": "seconds"}
+_UNITS = {"datetime": "seconds since 1970", "time_of_day": "seconds", "duration": "seconds"}
 _IDENTIFIER = re.compile(r"(^|[\W_])(?i:id|uuid|guid)$|[a-z\d](Id|ID|Uuid|UUID|Guid|GUID)$")
 
 
 def plain_type(arrow_type: Any) -> Any:
-    """The type of the values, under any dictionary, run-length or extension wrapping."""
+    """Return the type of the values, under any dictionary, run-length or extension wrapping."""
     if isinstance(arrow_type, pa.BaseExtensionType):
         return plain_type(arrow_type.storage_type)
     wrapped = pa.types.is_dictionary(arrow_type) or pa.types.is_run_end_encoded(arrow_type)
@@ -74,10 +77,29 @@ def _nested_family(plain: Any) -> Family:
 
 @dataclass(frozen=True)
 class Leaf:
+    """A column that is no struct, or a field at the bottom of a struct."""
+
     path: tuple[str, ...]  # a column, then the struct fields inside it
     type: Any
     index: int  # of its first column in a Parquet file
     field: Field
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """A part's columns. Parts that share one Schema object are known to be alike, which saves work."""
+
+    leaves: Mapping[str, Leaf]
+    utc: frozenset[str] = frozenset()  # timestamp columns that are in UTC, though their Arrow type names no zone
+
+    @classmethod
+    def of(cls, arrow_schema: Any) -> Self:
+        return cls(leaves_of(arrow_schema, index_columns(arrow_schema)))
+
+    @cached_property
+    def texts(self) -> list[Leaf]:
+        """The columns of text or bytes."""
+        return [leaf for leaf in self.leaves.values() if family(leaf.type) in ("text", "bytes")]
 
 
 def _describe(name: str, column: Any) -> Field:
@@ -97,10 +119,10 @@ def _describe(name: str, column: Any) -> Field:
     )
 
 
-def _width(arrow_type: Any) -> int:
-    """How many Parquet columns hold a value of this type."""
+def _leaf_count(arrow_type: Any) -> int:
+    """Return how many Parquet columns hold a value of this type."""
     plain = plain_type(arrow_type)
-    return sum(_width(plain.field(index).type) for index in range(plain.num_fields)) or 1
+    return sum(_leaf_count(plain.field(index).type) for index in range(plain.num_fields)) or 1
 
 
 def _walk(columns: Any, path: tuple[str, ...], index: int) -> Iterator[Leaf]:
@@ -110,11 +132,11 @@ def _walk(columns: Any, path: tuple[str, ...], index: int) -> Iterator[Leaf]:
             yield from _walk(plain, here, index)
         else:
             yield Leaf(here, column.type, index, _describe(".".join(here), column))
-        index += _width(plain)
+        index += _leaf_count(plain)
 
 
 def leaves_of(schema: Any, index_columns: Collection[str] = ()) -> dict[str, Leaf]:
-    """The columns by name, with struct fields by dotted name and without pandas' unnamed index."""
+    """Return the columns by name, with struct fields by dotted name and without pandas' unnamed index."""
     leaves: dict[str, Leaf] = {}
     for leaf in _walk(schema, (), 0):
         name = ".".join(leaf.path)
@@ -127,11 +149,14 @@ def leaves_of(schema: Any, index_columns: Collection[str] = ()) -> dict[str, Lea
 
 
 def index_columns(schema: Any) -> list[str]:
-    return [name for name in (schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(name, str)]
+    """Name the columns that pandas wrote from a frame's index."""
+    with suppress(json.JSONDecodeError):
+        return [name for name in (schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(name, str)]
+    return []
 
 
 def decoded(array: Any) -> Any:
-    """The array as its plain type."""
+    """Return the array without any dictionary, run-length or extension wrapping."""
     if isinstance(array, pa.ExtensionArray):
         return decoded(array.storage)
     if pa.types.is_run_end_encoded(array.type):
@@ -141,39 +166,10 @@ def decoded(array: Any) -> Any:
     return decoded(array.dictionary_decode()) if pa.types.is_dictionary(array.type) else array
 
 
-def descend(array: Any, path: Sequence[str]) -> Any:
-    """A struct field of one array. It is null wherever the struct is."""
-    for name in path:
-        struct = decoded(array)
-        array = struct.flatten()[struct.type.get_field_index(name)]
-    return array
-
-
-def partition_field(values: Collection[str | None]) -> Field:
-    numeric = all(value is None or re.fullmatch(r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?", value) for value in values)
-    return Field("string", ("categorical", "numeric") if numeric else ("categorical",), partition_only=True)
-
-
-def merge_fields(fields: Sequence[Field]) -> Field:
-    """One column as several files have it. The order of the files does not matter."""
-    stored = [field for field in fields if not field.partition_only] or fields
-    typed = sorted({field for field in stored if not field.untyped} or set(stored), key=repr)
-    if len(typed) == 1:
-        return typed[0]
-    types = ", ".join(sorted({field.type for field in typed}))
-    kinds = tuple(kind for kind in typed[0].kinds if all(kind in field.kinds for field in typed))
-    if len({(field.kinds[:1], field.units) for field in typed}) > 1:
-        kinds = tuple(sorted(kinds))  # as labels first: any scalar is one
-        return Field(types, kinds, f"its files disagree on its type: {types}")
-    skips = [field.skip for field in typed]
-    return replace(typed[0], type=types, kinds=kinds, skip=skips[0] if all(skips) else None)
-
-
-def with_width(field: Field, lengths: Mapping[int, int]) -> tuple[Field, int | None]:
-    """A list column and the length of its vectors, given how often each length occurs in its first rows."""
-    if not lengths:
-        return field, None
-    width = max(lengths, key=lengths.__getitem__)
-    if lengths[width] < 0.9 * sum(lengths.values()):
-        return Field(field.type, (), "lists of unequal length have no distance"), None
-    return replace(field, type=f"vector of {width}"), width
+def arrays_of(table: Any, leaf: Leaf) -> Iterator[Any]:
+    """Yield one column of an Arrow table. A struct's field is null wherever the struct is."""
+    for array in table.column(leaf.path[0]).chunks:
+        for name in leaf.path[1:]:
+            struct = decoded(array)
+            array = struct.flatten()[struct.type.get_field_index(name)]
+        yield array

@@ -1,33 +1,40 @@
 """A table that is ready to be read: its columns, and where the rows of any span of time are."""
 
 import os
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 from hashlib import sha256
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from driftmon.columns import Field
 from driftmon.config import nearest
 from driftmon.config.values import listed, spell
-from driftmon.errors import ConfigError
-from driftmon.sources.batch import Batch, Chunk, Selection
-from driftmon.sources.convert import list_lengths
-from driftmon.sources.filters import Wanted, wanted_labels
-from driftmon.sources.frames import frame_of
-from driftmon.sources.opening import Opener, choose_groups, knows_time, refuse_undated
-from driftmon.sources.parts import Layout, ParquetFile, Part, Piece
-from driftmon.sources.placing import in_rows
-from driftmon.sources.schema import KINDS, merge_fields, partition_field, plain_type, with_width
-from driftmon.sources.times import Clock, Spans
+from driftmon.errors import ConfigError, DataError
+from driftmon.sources.batch import Batch, Chunk
+from driftmon.sources.convert import float_type
+from driftmon.sources.fields import describe
+from driftmon.sources.filters import RowFilter, WantedValues, wanted_labels
+from driftmon.sources.formats import open_table
+from driftmon.sources.left_out import LeftOut, LeftOutFinder
+from driftmon.sources.opening import open_parts, table_has
+from driftmon.sources.protocol import Entry
+from driftmon.sources.pruning import PrunedPart
+from driftmon.sources.ranges import Cursors, RowRange
+from driftmon.sources.schema import plain_type
+from driftmon.sources.times import TimeColumn, TimeRanges
 from driftmon.windows import YEARS, Duration, Window, from_micros, micros
 
-_PEEK_ROWS = 1000
+Spans = Sequence[Window] | None  # None stands for all time
+
 _SCANNED_ROWS = 4_000_000
-_SLACK = 1.25  # a row group is split only when it is this much too large: each share decodes the rows before it
+_SLACK = 1.25  # a row group is cut only when it is this much too large, which spares a chunk of a few rows
+# What the reader may hold besides the columns that it returns grows with the size of chunk that the caller can afford.
+_LEAST_CURSORS, _ROWS_A_CURSOR = 2, 100_000
+_LEAST_PRELOAD_BYTES, _PRELOAD_BYTES_A_ROW = 32 << 20, 50
 
 
 def open_source(
@@ -37,177 +44,173 @@ def open_source(
     time_column: str | None = None,
     time_format: str | None = None,
     timezone: str = "UTC",
-    spans: Sequence[Window] | None = None,
+    spans: Spans = None,
     threads: int = 1,
 ) -> "Source":
-    """A path, a folder, a glob, a URI or a frame. `spans` promises that no other time will be asked for."""
-    wanted = {name: [spell(value) for value in listed(values)] for name, values in (where or {}).items()}
-    clock = None if time_column is None else Clock(time_column, time_format, timezone)
-    if isinstance(data, str | os.PathLike):
-        listing, parts = Opener(os.fspath(data), wanted, clock, Spans.of(spans)).open(threads)
-        return Source(os.fspath(data), listing.root, parts, wanted, clock, timezone)
-    frame = frame_of(data)
-    choose_groups(frame, wanted, clock, Spans.of(spans))
-    return Source(frame.name, "", [frame], wanted, clock, timezone)
+    """Open a path, a folder, a glob, a URI or a frame. `spans` promises that no other time will be asked for."""
+    data = os.fspath(data) if isinstance(data, os.PathLike) else data
+    values = {name: [spell(value) for value in listed(given)] for name, given in (where or {}).items()}
+    time = None if time_column is None else TimeColumn(time_column, time_format, timezone)
+    table = open_table(data)
+    parts, empty = open_parts(table, RowFilter(time, TimeRanges.of(spans), values), threads)
+    for name in values if parts else ():
+        # A column that only these spans' files lack is a fault of the data, which `left_out` reports.
+        if not any(part.has(name) for part in parts) and not table_has(table, name):
+            known = sorted({column for part in parts for column in (*part.schema.leaves, *part.entry.keys)})
+            hint = nearest(name, known) or " Name one of its columns."
+            lacking = data if isinstance(data, str) else parts[0].entry.name
+            raise ConfigError(f"`where` names the column {name!r}, which {lacking} lacks.{hint}")
+    labels = {name: _labels(name, wanted, parts, timezone) for name, wanted in values.items()}
+    return Source(parts, empty, labels, time)
 
 
 class Source:
+    """The wanted rows of one table. Its methods take spans of time, which mean nothing if it is not `timed`."""
+
     def __init__(
-        self, name: str, root: str, parts: Sequence[Part], where: Wanted, clock: Clock | None, zone: str
+        self, parts: Sequence[PrunedPart], empty: Sequence[Entry], where: WantedValues, time: TimeColumn | None
     ) -> None:
-        self._root = root
-        self._parts = [part for part in parts if part.bounds]
+        self._parts, self._where = [part for part in parts if part.groups], where
+        self._by_part = {own.part: own for own in self._parts}
+        self._time = time if time and (not parts or any(part.has_times(time) for part in parts)) else None
+        if self._time:
+            _require_times(self._parts, self._time)
+        self._left_out = LeftOutFinder(parts, empty, self._time, where)
+        self._describe = lru_cache(maxsize=8)(describe)
         # Without a wanted row, the last file that was opened still tells what the columns are.
-        described = self._parts or [part for part in parts if any(part.sizes)][-1:] or parts
-        self._clock = clock if clock and (not parts or any(knows_time(part, clock) for part in parts)) else None
-        if self._clock:
-            refuse_undated(parts, self._clock)
-        self.uniform = len({(part.layout, *part.entry.keys) for part in self._parts}) <= 1  # all files have one schema
-        self.timed = self._clock is not None
+        described = self._parts or [own for own in parts if any(own.part.row_groups)][-1:] or parts
+        self.fields = self._describe(tuple(described)).fields
         self.partition_keys = list(dict.fromkeys(key for part in described for key in part.entry.keys))
-        self._describe = lru_cache(maxsize=8)(_fields_of)
-        self.fields = self._describe(tuple(described))[0]
-        self._where = {column: _labels(name, column, values, parts, zone) for column, values in where.items() if parts}
+        self.timed = self._time is not None
+        self.uniform = len({(part.schema, *part.entry.keys) for part in self._parts}) <= 1  # all files have one schema
 
     @cached_property
     def files(self) -> frozenset[str]:
-        files = (part for part in self._parts if isinstance(part, ParquetFile))
-        return frozenset(part.name if part.store.scheme else os.path.realpath(part.name) for part in files)
+        """The files that can hold wanted rows, with links resolved. Data in memory has none."""
+        entries = (part.entry for part in self._parts if part.entry.size is not None)
+        return frozenset(entry.name if entry.store.scheme else os.path.realpath(entry.name) for entry in entries)
 
     @cached_property
     def grain(self) -> Duration | None:
-        """How coarse the times are, where they are dates or folders' names. A shorter window would mean nothing."""
-        if not (clock := self._clock):
+        """How coarse the times are, where they are dates or partitions. A shorter window would mean nothing."""
+        if not (time := self._time):
             return None
-        grains = [part.period.grain for part in self._parts if part.period and not in_rows(part, clock)]
-        leaves = {part.layout: part.layout.leaves[clock.column] for part in self._parts if in_rows(part, clock)}
-        grains += [Duration(1, "d") for leaf in leaves.values() if pa.types.is_date(plain_type(leaf.type))]
+        grains = [own.partition_time.grain for own in self._parts if own.partition_time and not own.has_row_times(time)]
+        schemas = {part.schema for part in self._parts if part.has_row_times(time)}
+        if any(pa.types.is_date(plain_type(schema.leaves[time.name].type)) for schema in schemas):
+            grains.append(Duration(1, "d"))
         return max(grains, key=lambda grain: grain.seconds, default=None)
 
     def extent(self) -> Window | None:
-        """From the earliest time to just past the latest, leaving out placeholders such as the years 1 and 9999."""
-        bounds = [bounds for part in self._parts for bounds in part.bounds.values() if bounds]
-        if not bounds or not self._clock:
+        """Return the span from the earliest time to just past the latest, clipped to the years 1800 to 2499."""
+        bounds = [bounds for part in self._parts for bounds in part.groups.values() if bounds]
+        if not bounds or not self._time:
             return None
         firsts, ends = zip(*bounds, strict=True)
         earliest, latest = (micros(datetime(year, 1, 1, tzinfo=UTC)) for year in (YEARS[0], YEARS[-1]))
         ends_in_range = (min(max(end, earliest), latest) for end in (min(firsts), max(ends)))
-        return Window(*(from_micros(end, self._clock.zone) for end in ends_in_range))
+        return Window(*(from_micros(end, self._time.zone) for end in ends_in_range))
 
-    def _pieces(self, spans: Sequence[Window] | None) -> list[Piece]:
-        within = Spans.of(spans)
-        return [
-            Piece(part, group, 0, part.sizes[group])
-            for part in self._parts
-            for group, bounds in part.bounds.items()
-            if not self._clock or within.touch(bounds)
-        ]
-
-    def _parts_in(self, spans: Sequence[Window] | None) -> tuple[Part, ...]:
-        return tuple(dict.fromkeys(piece.part for piece in self._pieces(spans)))
-
-    def fields_in(self, spans: Sequence[Window] | None) -> Mapping[str, Field]:
-        """The columns of just the files that can hold the spans. Without such a file, nothing has changed."""
+    def fields_in(self, spans: Spans) -> Mapping[str, Field]:
+        """Return the columns of just the files that can hold the spans, or the table's if there is no such file."""
         parts = self._parts_in(spans)
-        return self._describe(parts)[0] if parts else self.fields
+        return self._describe(parts).fields if parts else self.fields
 
-    def usual_fields_in(self, spans: Sequence[Window] | None) -> Mapping[str, Field]:
-        """As `fields_in`, but where files disagree on a column's kind, that of most rows. The rest read as missing."""
+    def usual_fields_in(self, spans: Spans) -> Mapping[str, Field]:
+        """Do as `fields_in`, but give a column the kind that most of its rows have. The rest are read as missing."""
         parts = self._parts_in(spans)
-        return _fields_of(parts, by_majority=True)[0] if parts and not self.uniform else self.fields
+        return describe(parts, by_majority=True).fields if parts and not self.uniform else self.fields
 
-    def estimate(self, spans: Sequence[Window] | None) -> int:
-        """At least as many rows as the spans hold."""
-        return sum(piece.rows for piece in self._pieces(spans))
+    def vector_bytes(self, spans: Spans) -> dict[str, int]:
+        """Return how many bytes one row of each vector column takes once it is read. Any other takes 8 at most."""
+        parts = self._parts_in(spans)
+        schemas, sizes = {part.schema for part in parts}, {}
+        for name, width in self._describe(parts).widths.items():
+            dtype = float_type(schema.leaves[name].type for schema in schemas if name in schema.leaves)
+            sizes[name] = (width or 1) * np.dtype(dtype).itemsize
+        return sizes
 
-    def fingerprint(self, spans: Sequence[Window] | None) -> str:
+    def estimate(self, spans: Spans) -> int:
+        """Return an upper bound on the spans' rows, without reading any."""
+        return sum(rows.rows for rows in self._row_groups(spans))
+
+    def fingerprint(self, spans: Spans) -> str:
+        """Return a digest that changes when one of the spans' files is added, removed or written again."""
         entries = (part.entry for part in self._parts_in(spans))
-        facts = [(entry.path.removeprefix(self._root), entry.size, entry.mtime_ns) for entry in entries]
+        facts = [(entry.path.removeprefix(entry.root), entry.size, entry.mtime_ns) for entry in entries]
         return sha256(repr(facts).encode()).hexdigest()[:12]
 
-    def scan(self, spans: Sequence[Window] | None) -> Iterator[Batch]:
-        """The spans' rows a batch at a time, for their count and their times: no feature is read."""
+    def left_out(self, spans: Spans) -> tuple[LeftOut, ...]:
+        """Return what belongs to the spans but is in none of their chunks, by reason. If nothing is, no row is read."""
+        return self._left_out.find(TimeRanges.of(spans))
+
+    def scan(self, spans: Spans) -> Iterator[Batch]:
+        """Yield the spans' rows a batch at a time, for their count and their times. No feature is read."""
         return (chunk.open(()) for chunk in self.chunks(spans, _SCANNED_ROWS))
 
-    def chunks(self, spans: Sequence[Window] | None, max_rows: int, shard: tuple[int, int] = (0, 1)) -> list[Chunk]:
-        """The rows that can lie in the spans, in a stable order. `shard` (i, n) is the i-th of n equal shares."""
-        selection = Selection(self._clock, Spans.of(spans), self._where, self._describe(self._parts_in(spans))[1])
-        pieces = self._pieces(spans)
-        total, (index, count) = sum(piece.rows for piece in pieces), shard
-        packed: list[list[Piece]] = []
-        room = 0
-        for whole in _between(pieces, total * index // count, total * (index + 1) // count):
-            shares = 1 if whole.rows <= _SLACK * max_rows else -(-whole.rows // max_rows)
-            for share in range(shares):
-                for piece in _between([whole], whole.rows * share // shares, whole.rows * (share + 1) // shares):
-                    if piece.rows > room:
-                        packed.append([])
-                        room = max_rows
-                    packed[-1].append(piece)
-                    room -= piece.rows
-        return [Chunk(own, selection) for own in packed]
+    def chunks(self, spans: Spans, max_rows: int, shard: tuple[int, int] = (0, 1)) -> list[Chunk]:
+        """Cut the rows that can lie in the spans into chunks of about `max_rows` at most, always in one order.
+
+        `shard` (i, n) takes the i-th of n equal shares. Read the chunks in order: each then goes on decoding a large
+        row group where the last one stopped.
+        """
+        groups = self._row_groups(spans)
+        total, (index, count) = sum(rows.rows for rows in groups), shard
+        packed = _pack(_between(groups, total * index // count, total * (index + 1) // count), max_rows)
+        wanted = RowFilter(self._time, TimeRanges.of(spans), self._where)
+        widths = self._describe(self._parts_in(spans)).widths
+        cursors = Cursors(max(_LEAST_CURSORS, max_rows // _ROWS_A_CURSOR))
+        preload_bytes = max(_LEAST_PRELOAD_BYTES, max_rows * _PRELOAD_BYTES_A_ROW)
+        return [Chunk(ranges, self._by_part, wanted, widths, cursors, preload_bytes) for ranges in packed]
+
+    def _row_groups(self, spans: Spans) -> list[RowRange]:
+        ranges = TimeRanges.of(spans)
+        return [
+            part.rows_of(group)
+            for part in self._parts
+            for group, bounds in part.groups.items()
+            if not self._time or ranges.overlaps(bounds)
+        ]
+
+    def _parts_in(self, spans: Spans) -> tuple[PrunedPart, ...]:
+        return tuple(dict.fromkeys(self._by_part[rows.part] for rows in self._row_groups(spans)))
 
 
-def _between(pieces: Sequence[Piece], first: int, end: int) -> Iterator[Piece]:
-    """Rows `first` to `end` of all the pieces together."""
-    for piece in pieces:
-        if max(first, 0) < min(end, piece.rows):
-            yield piece._replace(start=piece.start + max(first, 0), stop=piece.start + min(end, piece.rows))
-        first, end = first - piece.rows, end - piece.rows
+def _between(ranges: Sequence[RowRange], first: int, end: int) -> Iterator[RowRange]:
+    """Yield rows `first` to `end`, counting through all the ranges."""
+    for rows in ranges:
+        if max(first, 0) < min(end, rows.rows):
+            yield rows._replace(start=rows.start + max(first, 0), stop=rows.start + min(end, rows.rows))
+        first, end = first - rows.rows, end - rows.rows
 
 
-def _labels(source: str, column: str, values: Any, parts: Sequence[Part], zone: str) -> set[str | None]:
-    layouts = {part.layout for part in parts}
-    types = [layout.leaves[column].type for layout in layouts if column in layout.leaves]
-    folders = {part.entry.keys[column] for part in parts if column in part.entry.keys}
-    if not types and not folders:
-        known = {name for layout in layouts for name in layout.leaves} | {
-            key for part in parts for key in part.entry.keys
-        }
-        hint = nearest(column, sorted(known)) or " Name one of its columns."
-        raise ConfigError(f"`where` names the column {column!r}, which {source} lacks.{hint}")
-    return wanted_labels(column, values, types, folders, zone)
+def _pack(ranges: Iterator[RowRange], max_rows: int) -> list[list[RowRange]]:
+    """Gather the ranges, in order, into lists of at most `max_rows`. One that is too large is cut into equal shares."""
+    packed: list[list[RowRange]] = []
+    room = 0
+    for whole in ranges:
+        shares = 1 if whole.rows <= _SLACK * max_rows else -(-whole.rows // max_rows)
+        for share in range(shares):
+            for rows in _between([whole], whole.rows * share // shares, whole.rows * (share + 1) // shares):
+                if rows.rows > room:
+                    packed.append([])
+                    room = max_rows
+                packed[-1].append(rows)
+                room -= rows.rows
+    return packed
 
 
-def _all_null(parts: Sequence[Part], name: str) -> bool:
-    counts = ((part.statistics(group, name), rows) for part in parts for group, rows in enumerate(part.sizes))
-    return all(statistics is not None and statistics.null_count == rows for statistics, rows in counts)
+def _labels(name: str, values: Collection[str | None], parts: Sequence[PrunedPart], zone: str) -> set[str | None]:
+    types = [schema.leaves[name].type for schema in {part.schema for part in parts} if name in schema.leaves]
+    return wanted_labels(
+        name, values, types, {part.entry.keys[name] for part in parts if name in part.entry.keys}, zone
+    )
 
 
-def _majority(holders: Mapping[Layout, list[Part]], name: str) -> dict[Layout, list[Part]]:
-    """The files that have the column as the kind that most of its rows have."""
-    rows: Counter[tuple[str, ...]] = Counter()
-    for layout, own in holders.items():
-        rows[layout.leaves[name].field.kinds] += sum(sum(part.sizes) for part in own)
-    usual = max(rows, key=rows.__getitem__)
-    return {layout: own for layout, own in holders.items() if layout.leaves[name].field.kinds == usual}
-
-
-def _fields_of(parts: Sequence[Part], *, by_majority: bool = False) -> tuple[dict[str, Field], dict[str, int | None]]:
-    """The parts' columns, and the widths of those that are vectors."""
-    by_layout: dict[Layout, list[Part]] = defaultdict(list)
-    keys: dict[str, set[str | None]] = defaultdict(set)
+def _require_times(parts: Sequence[PrunedPart], time: TimeColumn) -> None:
     for part in parts:
-        by_layout[part.layout].append(part)
-        for key, value in part.entry.keys.items():
-            keys[key].add(value)
-    fields, widths = {}, {}
-    for name in dict.fromkeys([*(name for layout in by_layout for name in layout.leaves), *keys]):
-        holders = {layout: own for layout, own in by_layout.items() if name in layout.leaves}
-        if len({layout.leaves[name].field.kinds for layout in holders}) > 1:
-            # A writer that saw only nulls had to guess the type.
-            holders = {layout: own for layout, own in holders.items() if not _all_null(own, name)} or holders
-            holders = _majority(holders, name) if by_majority else holders
-        fields[name] = merge_fields([layout.leaves[name].field for layout in holders] or [partition_field(keys[name])])
-        if fields[name].kinds == KINDS["vector"]:
-            fields[name], widths[name] = with_width(fields[name], _first_lengths(parts, name))
-    return fields, widths
-
-
-def _first_lengths(parts: Sequence[Part], name: str) -> Counter[int]:
-    """Parquet's list type holds no length, so the first lists tell it."""
-    for part in [part for part in parts if name in part.layout.leaves][:10]:
-        for piece in part.pieces(list(part.bounds)[:1]):
-            if lengths := list_lengths(part.read([piece._replace(stop=min(piece.stop, _PEEK_ROWS))], name)):
-                return lengths
-    return Counter()
+        if not part.has_times(time):
+            raise DataError(
+                f"{part.entry.name} lacks the time column {time.name!r}, which the other files have, so its rows are "
+                "in no window. Rewrite it with that column, or move it away."
+            )

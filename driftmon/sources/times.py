@@ -11,13 +11,16 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from driftmon.columns import Ints
 from driftmon.config.values import EPOCH_UNITS
 from driftmon.errors import ConfigError, DataError
-from driftmon.sources.convert import Repeat, Run, nulls, raw, ticks_per_second, to_labels, to_numbers
+from driftmon.sources.arrays import Array, Constant, nulls, raw, ticks_per_second
+from driftmon.sources.convert import to_numbers
+from driftmon.sources.protocol import Entry
 from driftmon.sources.schema import decoded, family, plain_type
+from driftmon.sources.text import to_labels
 from driftmon.windows import EPOCH, Duration, Window, in_zone, micros, shift
 
 NO_TIME = np.iinfo(np.int64).min
@@ -35,8 +38,8 @@ _NAIVE_EPOCH = EPOCH.replace(tzinfo=None)
 
 
 @dataclass(frozen=True)
-class Spans:
-    """Disjoint stretches of time, as their sorted edges."""
+class TimeRanges:
+    """Disjoint ranges of time, as their sorted starts and ends in UTC microseconds."""
 
     edges: Sequence[int]
 
@@ -52,21 +55,21 @@ class Spans:
                 edges += [start, end]
         return cls(edges)
 
-    def touch(self, bounds: Bounds | None) -> bool:
+    def overlaps(self, bounds: Bounds | None) -> bool:
         if bounds is None:
             return False
         at = bisect_right(self.edges, bounds[0])
         return at % 2 == 1 or (at < len(self.edges) and self.edges[at] < bounds[1])
 
-    def hold(self, times: Ints) -> NDArray[np.bool_]:
+    def contains(self, times: Ints) -> NDArray[np.bool_]:
         if len(self.edges) == 2:
             return (times >= self.edges[0]) & (times < self.edges[1])
         return np.asarray(np.searchsorted(np.array(self.edges, np.int64), times, "right") % 2 == 1)
 
 
 @dataclass(frozen=True)
-class Period:
-    """The stretch of time that a folder's name stands for."""
+class PartitionTime:
+    """The range of time that a partition's name stands for, and its nominal length."""
 
     start: int
     end: int
@@ -74,22 +77,32 @@ class Period:
 
 
 @dataclass(frozen=True)
-class Clock:
-    """How a table spells its times."""
+class TimeColumn:
+    """The column or partition key that holds a table's times, and how it spells them."""
 
-    column: str
+    name: str
     format: str | None
     zone: str
 
-    def period(self, keys: Mapping[str, str | None], *, dated_by: Sequence[str] = ()) -> Period | None:
-        """What partition keys say: the time column's own, else any of `dated_by`, else year, month, day and hour."""
+    def stated_time(self, entry: Entry) -> PartitionTime | None:
+        """Return the time that the config ties to a path, by a date pattern or by naming a partition key."""
+        if entry.dated and (dated := self.partition_time(entry.dated)):
+            return dated
+        return self.partition_time(entry.keys) if self.name in entry.keys or self.name in CALENDAR_KEYS else None
+
+    def likely_time(self, entry: Entry) -> PartitionTime | None:
+        """Return the time of a partition that is named like a date, even if it is not the time column's."""
+        return TimeColumn(self.name, None, self.zone).partition_time(entry.keys, dated_by=DATE_KEYS)
+
+    def partition_time(self, keys: Mapping[str, str | None], *, dated_by: Sequence[str] = ()) -> PartitionTime | None:
+        """Read a time from partition keys: this column's own, else one of `dated_by`, else year, month and day."""
         with suppress(ValueError, OverflowError):
             parts = []
             for key in CALENDAR_KEYS:
                 if not (keys.get(key) or "").isdecimal():
                     break
                 parts.append(int(keys[key] or ""))
-            named = next((text for key in (self.column, *dated_by) if (text := keys.get(key))), None)
+            named = next((text for key in (self.name, *dated_by) if (text := keys.get(key))), None)
             if parts and (named is None or len(named) <= 4):
                 year, month, day, hour, minute = parts + [1, 1, 1, 0, 0][len(parts) :]
                 moment, grain = _NAIVE_EPOCH.replace(year, month, day, hour, minute), _GRAINS[len(parts) - 1]
@@ -102,7 +115,7 @@ class Clock:
             start = in_zone(moment, self.zone)
             # The name of a repeated hour stands for both of them.
             last = start if grain.calendar else max(start, in_zone(moment.replace(fold=1), self.zone))
-            return Period(micros(start), micros(shift(last, grain, 1, self.zone)), grain)
+            return PartitionTime(micros(start), micros(shift(last, grain, 1, self.zone)), grain)
         return None
 
     def _grain(self, text: str) -> Duration:
@@ -123,65 +136,59 @@ class Clock:
             raise ValueError(text)
         return datetime.fromisoformat(text + "-01" if len(text) == 7 else text.replace(" UTC", "Z"))
 
-    def localise(self, readings: Ints) -> Ints:
-        """Readings of the zone's clock as instants. A repeated hour's are taken as its first."""
-        if self.zone == "UTC" or not len(readings):
-            return readings
-        zone, quarters = ZoneInfo(self.zone), np.unique(readings // _QUARTER_HOUR) * _QUARTER_HOUR
+    def localise(self, local: Ints) -> Ints:
+        """Convert local times to UTC. A time in a repeated hour is taken as its first occurrence."""
+        if self.zone == "UTC" or not len(local):
+            return local
+        zone, quarters = ZoneInfo(self.zone), np.unique(local // _QUARTER_HOUR) * _QUARTER_HOUR
         moments = (_NAIVE_EPOCH + timedelta(microseconds=one) for one in quarters.clip(_EARLIEST, _LATEST).tolist())
         offsets = np.array([zone.utcoffset(moment) for moment in moments], "m8[us]").astype(np.int64)
         changes = np.flatnonzero(np.diff(offsets)) + 1
-        return np.asarray(readings - offsets[np.append(0, changes)][quarters[changes].searchsorted(readings, "right")])
+        return np.asarray(local - offsets[np.append(0, changes)][quarters[changes].searchsorted(local, "right")])
 
-    def refuse_type(self, arrow_type: Any, where: str) -> None:
+    def check_type(self, arrow_type: Any, part: str) -> None:
         kind, plain = family(arrow_type), plain_type(arrow_type)
         if kind == "number" and not self.format:
             raise ConfigError(
-                f"The time column {self.column!r} of {where} holds numbers ({plain}), whose unit cannot be known. "
+                f"The time column {self.name!r} of {part} holds numbers ({plain}), whose unit cannot be known. "
                 f"Set `time_format` to one of {', '.join(EPOCH_UNITS)}, or to a pattern such as '%Y%m%d'."
             )
-        if kind not in ("moment", "number", "text", "bytes", "null"):
-            raise ConfigError(f"The time column {self.column!r} of {where} has the type {plain}. Name one of times.")
+        if kind not in ("datetime", "number", "text", "bytes", "null"):
+            raise ConfigError(f"The time column {self.name!r} of {part} has the type {plain}. Name one of times.")
 
-    def read(self, run: Run, where: str, *, utc: bool = False) -> Ints:
-        """One run's times, NO_TIME where there is none. `utc`: timestamps that name no zone are UTC."""
-        if isinstance(run, Repeat) or not len(run) or run.null_count == len(run):
-            return np.full(len(run), NO_TIME)
-        if family(run.type) == "text" and not self.format and len(run) > _MANY_TEXTS:
-            run = _cast_iso(decoded(run))
-        if family(run.type) == "moment":
-            array = decoded(run)
-            times = _scaled(raw(array), 1e6 / ticks_per_second(array.type))
+    def read(self, array: Array, part: str, *, utc: bool = False) -> Ints:
+        """Return each row's time, or NO_TIME. With `utc`, timestamps that name no zone are in UTC."""
+        if isinstance(array, Constant) or not len(array) or array.null_count == len(array):
+            return np.full(len(array), NO_TIME)
+        if family(array.type) == "text" and not self.format and len(array) > _MANY_TEXTS:
+            array = _cast_iso(decoded(array))
+        if family(array.type) == "datetime":
+            array = decoded(array)
+            times = to_micros(raw(array), 1e6 / ticks_per_second(array.type))
             times = times if utc or getattr(array.type, "tz", None) else self.localise(times)
             times[nulls(array)] = NO_TIME
             return times
-        if family(run.type) == "number" and self.format in EPOCH_UNITS:
-            return self._epochs(decoded(run), where)
-        labels = to_labels([run], len(run))
-        return np.append(self._texts(labels.names, where), NO_TIME)[labels.codes]
+        if family(array.type) == "number" and self.format in EPOCH_UNITS:
+            return self._epochs(decoded(array), part)
+        labels = to_labels([array], len(array))
+        return np.append(self._texts(labels.names, part), NO_TIME)[labels.codes]
 
-    def bounds(self, ends: Ints, micros_each: float, *, local: bool) -> Bounds:
-        """The bounds of times whose least and greatest ticks are these."""
-        times = _scaled(ends, micros_each)
-        first, last = sorted((self.localise(times) if local else times).tolist())
-        return first, last + 1
-
-    def refuse_unit(self, latest: float, where: str) -> None:
-        """A wrong unit puts every row in early 1970 or past 9999, which would only look like empty windows."""
+    def check_unit(self, latest: float, part: str) -> None:
+        """Refuse an epoch unit that puts the rows in early 1970 or past 9999, which would look like empty windows."""
         if latest > 1e8 and not 60 * DAY < latest * EPOCH_UNITS[self.format or ""] < _LATEST + 366 * DAY:
             raise ConfigError(
-                f"The time column {self.column!r} of {where} holds {latest:.0f}, which is no likely time as "
+                f"The time column {self.name!r} of {part} holds {latest:.0f}, which is no likely time as "
                 f"{self.format}. Correct `time_format`."
             )
 
-    def _epochs(self, array: Any, where: str) -> Ints:
+    def _epochs(self, array: Any, part: str) -> Ints:
         counts = to_numbers([array], len(array), np.float64).values
         known = np.isfinite(counts)
-        self.refuse_unit(float(counts.max(where=known, initial=0)), where)
+        self.check_unit(float(counts.max(where=known, initial=0)), part)
         exact = raw(array) if pa.types.is_integer(array.type) else np.where(known, counts, 0)
-        return np.where(known, _scaled(exact, EPOCH_UNITS[self.format or ""]), NO_TIME)
+        return np.where(known, to_micros(exact, EPOCH_UNITS[self.format or ""]), NO_TIME)
 
-    def _texts(self, texts: Sequence[str], where: str) -> Ints:
+    def _texts(self, texts: Sequence[str], part: str) -> Ints:
         times, naive, step = np.full(len(texts), NO_TIME), [], timedelta(microseconds=1)
         for index, text in enumerate(texts):
             if text.strip() in ("", "NaT"):
@@ -189,15 +196,15 @@ class Clock:
             try:
                 moment = self._parse(text)
             except (ValueError, OverflowError):
-                raise self.unreadable(text, where) from None
+                raise self.unreadable(text, part) from None
             times[index] = (moment - (EPOCH if moment.tzinfo else _NAIVE_EPOCH)) // step
             if not moment.tzinfo:
                 naive.append(index)
         times[naive] = self.localise(times[naive])
         return times.clip(None, _LATEST)
 
-    def unreadable(self, text: str, where: str) -> Exception:
-        found = f"The time column {self.column!r} of {where} holds {text[:40]!r}"
+    def unreadable(self, text: str, part: str) -> Exception:
+        found = f"The time column {self.name!r} of {part} holds {text[:40]!r}"
         if self.format:
             return DataError(
                 f"{found}, which does not fit the `time_format` {self.format!r}. Mend the one or the other."
@@ -206,7 +213,7 @@ class Clock:
 
 
 def _cast_iso(texts: Any) -> Any:
-    """As timestamps, if Arrow can read them all, which is many times faster than Python. Else as they are."""
+    """Cast ISO text to timestamps, many times faster than Python does, or return it as it is if Arrow cannot."""
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             texts[:100].cast(target := pa.timestamp("us", zone))  # a cast that fails is slow, so try a few first
@@ -214,8 +221,9 @@ def _cast_iso(texts: Any) -> Any:
     return texts
 
 
-def _scaled(ticks: NDArray[Any], micros_each: float) -> Ints:
-    """Ticks as microseconds, held to the years that Python can spell."""
+def to_micros(counts: ArrayLike, micros_each: float) -> Ints:
+    """Convert counts of some unit to microseconds, clipped to the years that Python can spell."""
+    ticks = np.asarray(counts)
     if ticks.dtype.kind == "f":
         return np.asarray((ticks * micros_each).clip(_EARLIEST, _LATEST).round().astype(np.int64))
     if micros_each < 1:

@@ -1,0 +1,98 @@
+"""What a format must supply: a table's parts, their schemas, and their columns as Arrow data.
+
+Windows, `where`, chunks, shards and the conversion of types are shared, and a format knows nothing of them.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from driftmon.sources.schema import Leaf, Schema
+
+T = TypeVar("T")
+U = TypeVar("U")
+Keys = Mapping[str, str | None]
+
+_STORE_REQUESTS = 16  # at once: they wait on the network, not on a CPU
+
+
+@dataclass(frozen=True)
+class Store:
+    """The local disk or an object store."""
+
+    filesystem: Any = None  # a pyarrow FileSystem
+    scheme: str = ""  # such as "s3://"; empty for the local disk
+
+    def map(self, work: Callable[[T], U], items: Sequence[T], threads: int = 1) -> list[U]:
+        """Apply `work` to each item in order, on `threads` for the local disk and on more for an object store."""
+        workers = min(len(items), _STORE_REQUESTS if self.scheme else threads)
+        if workers < 2:
+            return list(map(work, items))
+        with ThreadPoolExecutor(workers) as pool:
+            return list(pool.map(work, items))
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What is known of a part, usually a file, before it is opened."""
+
+    path: str
+    keys: Keys = field(default_factory=dict)  # its partition values as text; None is the missing value
+    dated: Keys = field(default_factory=dict)  # year, month and so on, from a date pattern in the path
+    size: int | None = None  # in bytes; with `mtime_ns`, it tells when a window's data has changed
+    mtime_ns: int | None = None
+    store: Store = Store()
+    root: str = ""  # the start of `path` that all the table's parts share
+
+    @property
+    def name(self) -> str:
+        return self.store.scheme + self.path
+
+
+class PartitionFilter(NamedTuple):
+    """Which partitions can hold wanted rows."""
+
+    accepts: Callable[[Entry], bool]  # also answers for a folder, of which only some keys are known
+    columns: Collection[str]  # those that it looks at
+
+
+class Statistics(NamedTuple):
+    """What a part's metadata says of one column in one row group. None stands for unknown.
+
+    Bounds are ints for integers, UTF-8 bytes for text, and microseconds since 1970 for dates and timestamps.
+    """
+
+    bounds: tuple[Any, Any] | None = None  # the least and the greatest value
+    nulls: int | None = None
+
+
+class Part(Protocol):
+    """An opened file or frame: rows of one schema, in one or more row groups."""
+
+    schema: Schema
+    row_groups: Sequence[int]  # how many rows each one has
+
+    def read(self, groups: Sequence[int], columns: Sequence[Leaf]) -> Iterator[Any]:
+        """Yield all the rows of these row groups, always in one order, as Arrow tables with at least these columns.
+
+        Each table should take a few megabytes at most. Several threads may read at once.
+        """
+
+    def statistics(self, group: int, column: Leaf) -> Statistics:
+        """Optional: with statistics, row groups that hold no wanted row are never read."""
+        return Statistics()
+
+    def close(self) -> None:
+        """Optional: give back open files. A later `read` must open them again."""
+        return
+
+
+class Table(Protocol):
+    """A table in one format. A run may list it more than once, so a format with versions settles on one beforehand."""
+
+    def list(self, wanted: PartitionFilter) -> Sequence[Entry]:
+        """Return the parts that `wanted` accepts, always in one order."""
+
+    def open(self, entry: Entry) -> Part:
+        """Read a part's schema and row counts. Raise DataError if it is damaged."""
