@@ -47,6 +47,12 @@ def rows_in(path, spans=LONG_DAY, column="t", **options):
         pytest.param(SECONDS * 1000, "epoch_ms", {}, id="epoch_ms"),
         pytest.param(SECONDS * 10**9, "epoch_ns", {}, id="epoch_ns"),
         pytest.param(SECONDS + 0.5, "epoch_s", {}, id="float epoch"),
+        pytest.param(
+            pa.array(SECONDS + 0.5).cast(pa.decimal64(12, 1)),
+            "epoch_s",
+            {"store_decimal_as_integer": True},
+            id="decimal epoch",
+        ),
         pytest.param(SECONDS.astype(str), "epoch_s", {}, id="text epoch"),
     ],
 )
