@@ -11,7 +11,7 @@ import pandas as pd
 
 from benchmarks.tables import FLIGHT_FEATURES, flights
 from driftmon.config import as_monitor
-from driftmon.monitor import backtest
+from driftmon.pipeline import backtest
 from driftmon.windows import parse_moment, windows_between
 
 NUMBERS, LABELS = FLIGHT_FEATURES[:5], FLIGHT_FEATURES[5:]

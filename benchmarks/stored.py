@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.faults import against_january, replay
 from driftmon.config import as_monitor
-from driftmon.monitor import fit
+from driftmon.operations.fitting import fit
 
 
 def verdicts(results):

@@ -1,13 +1,14 @@
-"""Wasserstein drift monitoring. Names load on first use, so that importing the package costs nothing."""
+"""Wasserstein drift monitoring. Functions load on first use, so that importing the package costs little."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from driftmon.result import Check, Result
+
 if TYPE_CHECKING:
     from driftmon.errors import ConfigError, DataError, DriftmonError, TransientError
-    from driftmon.monitor import compare
     from driftmon.operations import check
-    from driftmon.result import Check, Result
+    from driftmon.pipeline import compare
     from driftmon.toolbox import Plan, distance_interval, transport, two_sample_test, wasserstein
 
 __all__ = [
@@ -28,9 +29,8 @@ __all__ = [
 
 _HOMES = {
     "errors": ("ConfigError", "DataError", "DriftmonError", "TransientError"),
-    "monitor": ("compare",),
+    "pipeline": ("compare",),
     "operations": ("check",),
-    "result": ("Check", "Result"),
     "toolbox": ("Plan", "distance_interval", "transport", "two_sample_test", "wasserstein"),
 }
 
@@ -44,3 +44,13 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+def _notebook_html(result: Result) -> str:
+    from driftmon.outputs.report import notebook_html
+
+    return notebook_html(result)
+
+
+# Jupyter looks for this method. It is attached here, above both, because the result must not depend on the report.
+Result._repr_html_ = _notebook_html  # type: ignore[attr-defined]

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from datetime import datetime
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from driftmon.errors import DataError
@@ -14,6 +13,7 @@ if TYPE_CHECKING:
 FORMAT = 1
 
 Status = Literal["no_data", "ok", "warning", "critical"]
+# Each kind of check is the module of that name in `driftmon.checks`.
 CheckKind = Literal["distribution", "joint", "missing", "values", "schema", "volume"]
 ColumnKind = Literal["numeric", "categorical", "vector"]
 CheckKey = tuple[CheckKind, str | None, str | None]
@@ -35,6 +35,18 @@ class Limits:
     warning: float | None
     critical: float | None
     measure: Measure = "score"
+
+    def status(self, measured: float | None) -> Status:
+        if measured is None:
+            return "no_data"
+        if self.critical is not None and measured >= self.critical:
+            return "critical"
+        return "warning" if self.warning is not None and measured >= self.warning else "ok"
+
+    def pressure(self, measured: float | None) -> float:
+        """Return the measure as a multiple of the lowest threshold, so that 1 and above alarms."""
+        lowest = self.warning or self.critical
+        return measured / lowest if measured and lowest else 0.0
 
 
 @dataclass(frozen=True)
@@ -68,13 +80,7 @@ class Check:
 
     @property
     def status(self) -> Status:
-        if self.measured is None or self.thresholds is None:
-            return "no_data"
-        if self.thresholds.critical is not None and self.measured >= self.thresholds.critical:
-            return "critical"
-        if self.thresholds.warning is not None and self.measured >= self.thresholds.warning:
-            return "warning"
-        return "ok"
+        return self.thresholds.status(self.measured) if self.thresholds else "no_data"
 
     @property
     def alarming(self) -> bool:
@@ -83,8 +89,7 @@ class Check:
     @property
     def pressure(self) -> float:
         """The measure as a multiple of its lowest threshold: 1 and above alarms."""
-        lowest = self.thresholds and (self.thresholds.warning or self.thresholds.critical)
-        return self.measured / lowest if self.measured and lowest else 0.0
+        return self.thresholds.pressure(self.measured) if self.thresholds else 0.0
 
     def to_dict(self, *, plots: bool = True) -> dict[str, Any]:
         own = {item.name: getattr(self, item.name) for item in fields(self)}
@@ -173,11 +178,6 @@ class Result:
             **{key: stored[key] for key in ("monitor", "reason", "weighted_score", "event", "model_version")},
             fingerprints=stored["fingerprints"],
         )
-
-    def _repr_html_(self) -> str:
-        """How a notebook shows a result."""
-        # The one call upwards through the layers, made only when a notebook asks.
-        return str(import_module("driftmon.outputs.report").notebook_html(self))
 
     def to_pandas(self) -> "pd.DataFrame":
         """One row a check, with the thresholds as the columns `warning`, `critical` and `measure`."""

@@ -98,7 +98,7 @@ class DriftCheckOperator(WindowOperator):
     report_url: str | None = None
 
     def score(self, monitor: Monitor, window: Window | None, context: Context) -> Result:
-        from driftmon.monitor import score_window
+        from driftmon.pipeline import score_window
 
         return score_window(monitor, window)
 

@@ -34,7 +34,7 @@ class PlanShardsOperator(WindowOperator):
     """Divides the window's files, and returns the shards to map over."""
 
     def execute(self, context: Context) -> list[dict[str, Any]]:
-        from driftmon.monitor import plan_shards
+        from driftmon.operations.shards import plan_shards
 
         with opened(self.config) as monitor:
             count = _shards(monitor).count
@@ -57,7 +57,7 @@ class SummariseShardOperator(BaseOperator):
         self.shard = shard
 
     def execute(self, context: Context) -> None:
-        from driftmon.monitor import summarise_shard
+        from driftmon.operations.shards import summarise_shard
 
         with opened(self.config) as monitor:
             window = window_at(monitor, self.shard["end"])
@@ -68,7 +68,7 @@ class MergeShardsOperator(DriftCheckOperator):
     """The check task of a sharded window. A missing shard fails it."""
 
     def score(self, monitor: Monitor, window: Window | None, context: Context) -> Result:
-        from driftmon.monitor import score_shards
+        from driftmon.operations.shards import score_shards
 
         assert window, "shards need a time column"
         return score_shards(monitor, window, _folder(monitor, context, window))

@@ -53,18 +53,18 @@ def column_problems(found: Inspection, *, remote: bool) -> list[Problem]:
         for key, name, side, names in wanted
         if names and not match_columns(name, names)
     ]
-    return problems or ([] if found.problems else list(_rehearsed(found, remote=remote)))
+    return problems or ([] if found.problems else list(_dry_run_problems(found, remote=remote)))
 
 
-def _rehearsed(found: Inspection, *, remote: bool) -> Iterator[Problem]:
+def _dry_run_problems(found: Inspection, *, remote: bool) -> Iterator[Problem]:
     """What else a check would refuse: a column's type, too short a window, a stored reference that does not fit."""
-    from driftmon.monitor import rehearse
+    from driftmon.planning.plan import dry_run
 
     monitor = load_monitor(found.file)
     for index, entry in enumerate(monitor.references):
         if remote or not any(path and storage.is_uri(path) for path in (entry.path, entry.stored, monitor.live.path)):
             try:
-                rehearse(monitor, entry)
+                dry_run(monitor, entry)
             except ConfigError as error:
                 yield found.problem(("window",) if "Use a `window`" in str(error) else ("reference", index), str(error))
             except DriftmonError:

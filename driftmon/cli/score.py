@@ -91,12 +91,12 @@ def compare(
     fail_on: FailOn = None,
 ) -> None:
     """Compare two sets of Parquet data, with no config. Nothing is stored or published."""
-    from driftmon import monitor
+    from driftmon import pipeline
     from driftmon.outputs.terminal import progress_bar
 
     settings = {"features": feature or None, "exclude": exclude, "segment_by": segment_by, "unit": unit}
     with progress_bar("Comparing") as progress:
-        result = monitor.compare(reference, live, progress=progress, **settings)
+        result = pipeline.compare(reference, live, progress=progress, **settings)
     _show(result, as_json)
     if html:
         from driftmon.outputs.report import render_report
@@ -146,7 +146,7 @@ def backtest(
     """Check every window of a span, and count how often each check alarms. Nothing is stored or published."""
     from rich.console import Console
 
-    from driftmon import monitor as scoring
+    from driftmon import pipeline
     from driftmon.operations import paging_checks
     from driftmon.outputs.terminal import print_backtest, progress_bar
     from driftmon.windows import parse_moment, windows_between
@@ -158,7 +158,7 @@ def backtest(
         first, last = (parse_moment(given, monitor.timezone) for given in (start, end))
         if not (windows := windows_between(first, last, monitor.window, monitor.timezone)):
             raise ConfigError(f"No whole window of {monitor.window} lies from {start} to {end}. Give a later --end.")
-        for result in scoring.backtest(monitor, windows, progress):
+        for result in pipeline.backtest(monitor, windows, progress):
             results.append(result)
             paging.append(paging_checks(monitor, results))
             if as_json:
@@ -180,12 +180,12 @@ def fit(
     ] = None,
 ) -> None:
     """Store a monitor's reference, to replace its table. The file holds sampled rows: guard it like the table."""
-    from driftmon import monitor as scoring
+    from driftmon.operations import fitting
     from driftmon.outputs.terminal import progress_bar
     from driftmon.windows import parse_moment
 
     with loaded(config) as monitor, progress_bar("Fitting") as progress:
-        scoring.fit(monitor, out, parse_moment(at, monitor.timezone) if at else None, progress)
+        fitting.fit(monitor, out, parse_moment(at, monitor.timezone) if at else None, progress)
     log.info("Wrote %s. To use it, give its path as `stored` under `reference`.", out)
     log.info("It holds sampled rows of the reference, for the joint check: guard it like the table.")
 

@@ -1,8 +1,8 @@
 """What moved where: a sentence for people, small facts for programs, and the aggregates that the report draws."""
 
-from driftmon.explain.account import Account
+from driftmon.explain.explanation import Explanation
 from driftmon.explain.joint import explain_joint
 from driftmon.explain.labels import explain_labels, nameable
 from driftmon.explain.numbers import explain_numbers
 
-__all__ = ["Account", "explain_joint", "explain_labels", "explain_numbers", "nameable"]
+__all__ = ["Explanation", "explain_joint", "explain_labels", "explain_numbers", "nameable"]

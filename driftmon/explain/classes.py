@@ -8,7 +8,7 @@ import numpy as np
 
 from driftmon.columns import Floats, Ints, Labels, Numbers
 from driftmon.explain import words
-from driftmon.explain.account import FEW, shares
+from driftmon.explain.explanation import FEW, shares
 from driftmon.explain.labels import POOLS, nameable
 from driftmon.summaries.counts import Counts
 from driftmon.summaries.values import Values

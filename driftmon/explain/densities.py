@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from driftmon.columns import Floats
-from driftmon.explain.account import rounded, shares
+from driftmon.explain.explanation import rounded, shares
 from driftmon.explain.quantiles import POINTS, Grid
 from driftmon.summaries.values import Values
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from driftmon.columns import Column, Floats, Labels, Numbers, Vectors
 from driftmon.explain import words
-from driftmon.explain.account import FEW, Account
 from driftmon.explain.classes import Classes, classes_of, cross, relation_plot
+from driftmon.explain.explanation import FEW, Explanation
 from driftmon.explain.vectors import explain_vectors
 from driftmon.summaries.values import Values
 
@@ -25,7 +25,7 @@ def explain_joint(
     live: Mapping[str, Column],
     *,
     plot: bool,
-) -> Account:
+) -> Explanation:
     """`view` is the witness view that saw the change; `partner` best predicts the first driver."""
     first = next(iter(drivers or reference))
     before, after = reference[first], live[first]
@@ -34,7 +34,7 @@ def explain_joint(
     old, new = cast(Table, reference), cast(Table, live)
     others = [name for name in dict.fromkeys((partner, *drivers, *old)) if name is not None and name != first]
     if not others:
-        return Account(f"the rows moved in {first}")
+        return Explanation(f"the rows moved in {first}")
     y, *rivals = (classes_of(name, old[name], new[name]) for name in (first, *others[:MOST_PARTNERS]))
     x = max(rivals, key=lambda rival: max(CLEAR, _dependence_change(rival, y)))  # the first, unless one is clear
     second = x.column
@@ -51,7 +51,7 @@ def explain_joint(
     else:
         evidence = _directions(leading, old, new, spread=False) or _correlation(x, y, old, new)
         sentence = "the rows shifted as a whole"
-    return Account(
+    return Explanation(
         f"{sentence}: {evidence}" if evidence else sentence,  # without evidence, the drivers are all there is
         {"relation": [first, second]},
         relation_plot(x, y) if plot else None,

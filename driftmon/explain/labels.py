@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from driftmon.columns import Floats
 from driftmon.explain import words
-from driftmon.explain.account import FEW, Account, shares
+from driftmon.explain.explanation import FEW, Explanation, shares
 from driftmon.stats.kernel import couple
 from driftmon.summaries.counts import Counts
 
@@ -21,7 +21,7 @@ def nameable(masses: Floats, total: float) -> NDArray[np.bool_]:
     return np.asarray(masses >= max(2 * FEW, RARE_SHARE * total))
 
 
-def explain_labels(reference: Counts, live: Counts, *, plot: bool) -> Account:
+def explain_labels(reference: Counts, live: Counts, *, plot: bool) -> Explanation:
     labels, old, new = reference.align(live)
     common = np.flatnonzero(nameable(old, reference.mass) | nameable(new, live.mass)).tolist()
     old, new = old / reference.mass, new / live.mass
@@ -43,9 +43,9 @@ def explain_labels(reference: Counts, live: Counts, *, plot: bool) -> Account:
         "live": shares(after[shown]),
     }
     if not (lost.any() and gained.any()):
-        return Account("no visible change", plot=picture if plot else None)
+        return Explanation("no visible change", plot=picture if plot else None)
     flows = _flows(names, lost, gained)
-    return Account(_sentence(names, before, after, lost, gained), {"flows": flows}, picture if plot else None)
+    return Explanation(_sentence(names, before, after, lost, gained), {"flows": flows}, picture if plot else None)
 
 
 def _flows(names: list[str], lost: Floats, gained: Floats) -> list[dict[str, Any]]:

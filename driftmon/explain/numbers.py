@@ -4,8 +4,8 @@ import numpy as np
 
 from driftmon.columns import Floats
 from driftmon.explain import words
-from driftmon.explain.account import FEW, Account
 from driftmon.explain.densities import numbers_plot
+from driftmon.explain.explanation import FEW, Explanation
 from driftmon.explain.quantiles import POINTS, Grid
 from driftmon.summaries.values import Values
 
@@ -16,15 +16,15 @@ ONE_WAY = 0.7  # work upwards less work downwards, as a share of all, from which
 TENTH, MEDIAN = POINTS // 10, slice(POINTS // 2 - 1, POINTS // 2 + 1)
 
 
-def explain_numbers(reference: Values, live: Values, *, units: str | None, plot: bool) -> Account:
+def explain_numbers(reference: Values, live: Values, *, units: str | None, plot: bool) -> Explanation:
     grid = Grid.of(reference, live)
     if grid.rows < FEW:
-        return Account("too few values to describe without showing single rows")
+        return Explanation("too few values to describe without showing single rows")
     picture = numbers_plot(reference, live, grid, units) if plot else None
     work = np.abs(grid.live - grid.reference)
     if not work.any():
         same = reference.sorted[0] == live.sorted[0] and reference.sorted[-1] == live.sorted[-1]
-        return Account("no visible change" if same else "only the most extreme values differ", plot=picture)
+        return Explanation("no visible change" if same else "only the most extreme values differ", plot=picture)
     work /= work.sum()
     split = _split(grid)
     sentence = (
@@ -34,7 +34,7 @@ def explain_numbers(reference: Values, live: Values, *, units: str | None, plot:
         or _tail(grid, work, units)
         or _bulk(grid, work, split, units)
     )
-    return Account(sentence, {"split": split}, picture)
+    return Explanation(sentence, {"split": split}, picture)
 
 
 def _split(grid: Grid) -> dict[str, float]:

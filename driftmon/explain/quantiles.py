@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from driftmon.columns import Floats
-from driftmon.explain.account import FEW
+from driftmon.explain.explanation import FEW
 from driftmon.stats.costs import binary_scale
 from driftmon.summaries.values import Values
 

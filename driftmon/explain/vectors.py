@@ -4,17 +4,17 @@ import numpy as np
 
 from driftmon.columns import Floats, Numbers
 from driftmon.explain import words
-from driftmon.explain.account import FEW, Account
 from driftmon.explain.classes import classes_of, relation_plot
+from driftmon.explain.explanation import FEW, Explanation
 
 MOST_ROWS = 4000
 OUTER = 0.01  # the share of the reference that counts as its fringe
 
 
-def explain_vectors(reference: Floats, live: Floats, *, plot: bool) -> Account:
+def explain_vectors(reference: Floats, live: Floats, *, plot: bool) -> Explanation:
     old, new = (_complete(side) for side in (reference, live))
     if min(len(old), len(new)) < 4 * FEW or old.shape[1] != new.shape[1]:
-        return Account("too few vectors to describe")
+        return Explanation("too few vectors to describe")
     scale = float(max(np.abs(old).max(), np.abs(new).max())) or 1.0
     old, new = old / scale, new / scale
     lengths = [float(np.median(np.linalg.norm(side, axis=1))) for side in (old, new)]
@@ -28,10 +28,10 @@ def explain_vectors(reference: Floats, live: Floats, *, plot: bool) -> Account:
     else:
         sentence = _movement(along, radii)
     if not plot:
-        return Account(sentence)
+        return Explanation(sentence)
     x = classes_of("position along the change (sd)", *map(Numbers, along))
     y = classes_of("distance from the centre (sd)", *map(Numbers, radii))
-    return Account(sentence, plot=relation_plot(x, y))
+    return Explanation(sentence, plot=relation_plot(x, y))
 
 
 def _complete(vectors: Floats) -> Floats:

@@ -30,7 +30,7 @@ def check(
 
     `scored` gets the result before anything is written, so that a failure to publish does not hide the verdict.
     """
-    from driftmon.monitor import score_window
+    from driftmon.pipeline import score_window
 
     monitor = as_monitor(config)
     if not monitor.enabled:
@@ -79,7 +79,8 @@ def record(monitor: Monitor, result: Result, checked_at: datetime, *, complete: 
 
 
 def _correct(monitor: Monitor, window: Window, entry: history.Entry | None, checked_at: datetime) -> None:
-    from driftmon.monitor import live_source, score_window
+    from driftmon.pipeline import score_window
+    from driftmon.planning.inputs import live_source
 
     if entry and entry.read().fingerprints.get("live") == live_source(monitor, window).fingerprint([window]):
         return

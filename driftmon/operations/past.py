@@ -46,7 +46,7 @@ def history_metrics(monitor: Monitor, start: datetime | None, end: datetime | No
 
 def backtest_metrics(monitor: Monitor, start: datetime, end: datetime, progress: Callable[[int, int], None]) -> bytes:
     """Score the finished windows between `start` and `end`, and export their results."""
-    from driftmon.monitor import backtest
+    from driftmon.pipeline import backtest
 
     end = min(end, datetime.now(UTC))
     if not (windows := windows_between(start, end, monitor.window, monitor.timezone) if monitor.window else []):

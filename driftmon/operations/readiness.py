@@ -44,7 +44,7 @@ def _dated(pattern: str, end: datetime, zone: str) -> str:
 
 
 def _holds(monitor: Monitor, window: Window, rows: int) -> bool:
-    from driftmon.monitor import live_source
+    from driftmon.planning.inputs import live_source
 
     batches = live_source(monitor, window).scan([window])
     return any(total >= rows for total in accumulate(batch.rows for batch in batches))

@@ -1,4 +1,7 @@
-"""Which rows are summarised together. Sorting loses the rows' alignment, so this is settled first."""
+"""Cells: the groups of rows that are summarised together, one for each period and segment.
+
+Sorting a column loses track of which row a value came from, so the rows are divided before any column is read.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +23,7 @@ class Cell(NamedTuple):
 
 
 def pool(slot: int = 0) -> int:
-    """The period that holds every row of one season's slot; without seasons, every row."""
+    """Return the period that pools all the rows of one season, or all the table's rows if there are no seasons."""
     return -1 - slot
 
 
@@ -39,7 +42,7 @@ class Tags:
 
 @dataclass(frozen=True)
 class Layout:
-    """How one side is cut into cells."""
+    """The windows, seasons and segments by which a table's rows are divided into cells."""
 
     pooled: bool  # a reference, or a live side that is compared whole
     bounds: tuple[tuple[int, int], ...] = ()  # each window's start and end, in epoch microseconds
@@ -78,7 +81,7 @@ class Layout:
 
 
 def split(codes: Ints) -> dict[int, Rows]:
-    """The rows of each code: slices, which copy nothing, when the codes come in order."""
+    """Return the rows that have each code. When the codes are in order these are slices, which copy nothing."""
     if not len(codes):
         return {}
     order = None if (codes[1:] >= codes[:-1]).all() else np.argsort(codes, kind="stable").astype(np.int32)
@@ -118,13 +121,13 @@ class Size:
     units: Ints | None = None  # the smallest unit hashes: a fair sample of whole units, which merges
     unit_masses: Floats | None = None
 
-    def effective_rows(self, likeness: float = 1.0) -> float:
-        """Kish's effective size, when rows of one unit have the correlation `likeness`."""
+    def effective_rows(self, icc: float = 1.0) -> float:
+        """Return Kish's effective sample size, given the intraclass correlation of the rows of one unit."""
         own = self.squares / self.mass
         if self.unit_masses is None:
             return self.mass / own
         shared = max(own, float(np.sum(self.unit_masses**2) / self.unit_masses.sum()))
-        return self.mass / (own + likeness * (shared - own))
+        return self.mass / (own + icc * (shared - own))
 
 
 def unit_sketch(units: Ints, masses: Floats | None) -> tuple[Ints, Floats]:

@@ -1,11 +1,11 @@
-"""A profile as one Parquet file: the format of stored references and of shards. It holds only data, never code.
+"""A summarised table as one Parquet file: the format of stored references and of shards. It holds data, never code.
 
 Each row is one piece: a cell's values or labels, a column's sampled rows, or the sampled rows' tags. The rest is JSON
 in the file's metadata.
 """
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -17,7 +17,7 @@ from driftmon.columns import Column, Labels, Numbers, Vectors
 from driftmon.errors import DataError
 from driftmon.summaries.cells import Cell, Layout, Size, Tags
 from driftmon.summaries.counts import Counts
-from driftmon.summaries.profile import ColumnProfile, Profile, Summary
+from driftmon.summaries.profile import ColumnProfile, Profile, Summarised, Summary
 from driftmon.summaries.values import Values
 
 FORMAT = 1
@@ -38,18 +38,20 @@ SCHEMA = pa.schema(
 )
 
 
-def profile_bytes(profile: Profile, names: Iterable[str], about: Mapping[str, Any]) -> bytes:
-    """`about` is any JSON that should come back with the profile."""
+def encode_table(summarised: Summarised, about: Mapping[str, Any]) -> bytes:
+    """Return the Parquet file's bytes. `about` is any JSON that should be stored with the summaries."""
+    profile = summarised.profile
     header = json.dumps(
         {"format": FORMAT, "layout": asdict(profile.layout), "absences": profile.absences, "about": about}
     )
-    table = pa.Table.from_pylist(list(_pieces(profile, names)), SCHEMA.with_metadata({"driftmon": header}))
+    table = pa.Table.from_pylist(list(_pieces(profile, summarised.columns)), SCHEMA.with_metadata({"driftmon": header}))
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, compression="zstd", use_dictionary=False, write_page_checksum=True)
     return bytes(sink.getvalue())
 
 
-def read_profile(data: bytes, where: str) -> tuple[Profile, Any]:
+def decode_table(data: bytes, where: str) -> tuple[Summarised, Any]:
+    """Return the summaries in a file's bytes, and the JSON stored with them. `where` names the file in errors."""
     try:
         file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
         header = json.loads((file.schema_arrow.metadata or {})[b"driftmon"])
@@ -85,10 +87,10 @@ def read_profile(data: bytes, where: str) -> tuple[Profile, Any]:
         tags["units"].view(np.uint64) if "units" in tags else None,
     )
     columns = {name: ColumnProfile(cells.get(name, {}), sampled) for name, sampled in samples.items()}
-    return Profile(layout, sizes, segment_counts, sample, columns.__getitem__, header["absences"]), header["about"]
+    return Summarised(Profile(layout, sizes, segment_counts, sample, header["absences"]), columns), header["about"]
 
 
-def _pieces(profile: Profile, names: Iterable[str]) -> Iterator[dict[str, Any]]:
+def _pieces(profile: Profile, columns: Mapping[str, ColumnProfile]) -> Iterator[dict[str, Any]]:
     for cell, size in profile.sizes.items():
         facts = json.dumps({"rows": size.rows, "mass": size.mass, "squares": size.squares})
         units = None if size.units is None else size.units.view(np.int64)
@@ -101,8 +103,7 @@ def _pieces(profile: Profile, names: Iterable[str]) -> Iterator[dict[str, Any]]:
         yield {PIECE: "tags", "column": "segments", **_column_fields(tags.segments)}
     if tags.units is not None:
         yield {PIECE: "tags", "column": "units", "integers": tags.units.view(np.int64)}
-    for name in names:
-        column = profile.column(name)
+    for name, column in columns.items():
         yield {PIECE: "sample", "column": name, **_column_fields(column.sample)}
         for cell, summary in column.cells.items():
             yield {PIECE: "cell", "column": name, **cell._asdict(), **_summary_fields(summary)}

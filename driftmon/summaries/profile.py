@@ -1,39 +1,35 @@
-"""A profile: all that judging needs of one side. Tables, streams, shards and stored references all become one."""
+"""All that the checks need of a table. Files, streams, shards and stored references are all reduced to this form."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar, cast
+from typing import Protocol
 
 import numpy as np
 
 from driftmon.columns import Column, Floats, Labels, Numbers, Rows, Vectors
-from driftmon.errors import DataError
-from driftmon.summaries.cells import Cell, Layout, Size, Tags, compact, merge_sizes, pool
-from driftmon.summaries.counts import Counts, merge_counts
-from driftmon.summaries.values import BUCKETS, Values, merge_values
-
-MAX_LABELS = 5_000_000
+from driftmon.summaries.cells import Cell, Layout, Size, Tags, compact, pool
+from driftmon.summaries.counts import Counts
+from driftmon.summaries.values import Values
 
 Summary = Values | Counts
-Key = TypeVar("Key", bound=Hashable)
-Part = TypeVar("Part")
 
 
 @dataclass(frozen=True)
 class ColumnProfile:
+    """One column of a table, summarised in each cell and sampled."""
+
     cells: Mapping[Cell, Summary]  # the values that are present
     sample: Column  # the profile's sampled rows
 
 
 @dataclass(frozen=True)
 class Profile:
+    """What is known of a table's rows apart from their features: how they divide into cells, and which are sampled."""
+
     layout: Layout
     sizes: Mapping[Cell, Size]  # only cells that have rows
     segment_counts: Mapping[int, Counts]  # each period's segments, before the small ones are pooled
     sample: Tags
-    # A table reads and sorts the column on each call, so that only the columns being judged are in memory.
-    column: Callable[[str], ColumnProfile]
     absences: Mapping[str, Sequence[int]] = field(default_factory=dict)  # the windows whose files lack a column
 
     def rows(self, period: int) -> int:
@@ -41,7 +37,7 @@ class Profile:
         return size.rows if size else 0
 
     def having(self, names: Iterable[str]) -> "Profile":
-        """As if the windows that lack one of these columns had no rows."""
+        """Return the profile without the rows of the windows whose files lack one of these columns."""
         lacking = {window for name in names for window in self.absences.get(name, ())}
         if not lacking:
             return self
@@ -54,7 +50,33 @@ class Profile:
         return replace(self, sizes={cell: size for cell, size in sizes.items() if size.rows})
 
 
+class Side(Protocol):
+    """The reference or the live table, which gives its columns one at a time so that few are in memory at once."""
+
+    @property
+    def profile(self) -> Profile: ...
+
+    def read(self, name: str) -> ColumnProfile:
+        """Return one column's summaries. This may read files, and may be called from any thread."""
+
+
+@dataclass(frozen=True)
+class Summarised:
+    """A table whose columns' summaries are all in memory."""
+
+    profile: Profile
+    columns: Mapping[str, ColumnProfile]
+
+    def read(self, name: str) -> ColumnProfile:
+        return self.columns[name] if self.profile.sizes else ColumnProfile({}, Numbers(np.empty(0)))
+
+
+def empty_table(layout: Layout) -> Summarised:
+    return Summarised(Profile(layout, {}, {}, Tags(np.empty(0, np.int16))), {})
+
+
 def summarise(column: Column, cells: Mapping[Cell, Rows], weights: Floats | None, sampled: Rows) -> ColumnProfile:
+    """Sort a column's numbers, or count its labels, in each cell."""
     sample = column.take(sampled)
     if isinstance(sample, Numbers):  # one plain NaN for every gap: arithmetic on a signalling one prints a warning
         sample = replace(sample, values=np.where(present(sample), sample.values, np.nan))
@@ -84,64 +106,3 @@ def compress(column: ColumnProfile, buckets: Callable[[Cell], int]) -> ColumnPro
         for cell, summary in column.cells.items()
     }
     return replace(column, cells=cells)
-
-
-def merge_profiles(first: Profile, second: Profile, names: Iterable[str]) -> Profile:
-    """The profile of both sets of rows, held in memory."""
-    columns = {name: _merge_columns(name, [first.column(name), second.column(name)]) for name in names}
-    tags = first.sample, second.sample
-    return Profile(
-        first.layout,
-        _merge_by_key([first.sizes, second.sizes], merge_sizes),
-        _merge_by_key([first.segment_counts, second.segment_counts], merge_counts),
-        Tags(
-            np.concatenate([part.windows for part in tags]),
-            first.sample.segments and _join_labels([part.segments for part in tags if part.segments]),
-            None if first.sample.units is None else np.concatenate([p.units for p in tags if p.units is not None]),
-        ),
-        columns.__getitem__,
-    )
-
-
-def merge_summaries(parts: Sequence[Summary]) -> Summary:
-    if isinstance(parts[0], Counts):
-        return merge_counts(cast("Sequence[Counts]", parts))
-    merged = merge_values(cast("Sequence[Values]", parts))
-    # Every cut adds error, so cut seldom, and finely.
-    return merged.signature(4 * BUCKETS) if len(merged.sorted) > 16 * BUCKETS else merged
-
-
-def _merge_columns(name: str, parts: Sequence[ColumnProfile]) -> ColumnProfile:
-    cells = _merge_by_key([part.cells for part in parts], merge_summaries)
-    if any(isinstance(summary, Counts) and len(summary.by_label) > MAX_LABELS for summary in cells.values()):
-        raise DataError(f"Column {name!r} has over {MAX_LABELS:,} distinct labels. List it under `exclude`.")
-    return ColumnProfile(cells, _join_columns(name, [part.sample for part in parts]))
-
-
-def _merge_by_key(mappings: Iterable[Mapping[Key, Part]], merge: Callable[[list[Part]], Part]) -> dict[Key, Part]:
-    gathered = defaultdict(list)
-    for mapping in mappings:
-        for key, part in mapping.items():
-            gathered[key].append(part)
-    return {key: parts[0] if len(parts) == 1 else merge(parts) for key, parts in gathered.items()}
-
-
-def _join_columns(name: str, parts: Sequence[Column]) -> Column:
-    if isinstance(parts[0], Labels):
-        return _join_labels(cast("Sequence[Labels]", parts))
-    if isinstance(parts[0], Numbers):
-        numbers = cast("Sequence[Numbers]", parts)
-        return Numbers(np.concatenate([part.values for part in numbers]), any(part.rounded for part in numbers))
-    vectors = cast("Sequence[Vectors]", parts)
-    widths = {part.values.shape[1] for part in vectors if present(part).any()}
-    if len(widths) > 1:
-        raise DataError(f"Column {name!r} mixes vectors of lengths {sorted(widths)}. List it under `exclude`.")
-    width = max(widths, default=0)  # a part with no vectors at all cannot know their length
-    filled = [p.values if present(p).any() else np.full((len(p.values), width), np.nan, np.float32) for p in vectors]
-    return Vectors(np.concatenate(filled))
-
-
-def _join_labels(parts: Sequence[Labels]) -> Labels:
-    index: dict[str, int] = {}
-    codes = [np.array([*(index.setdefault(name, len(index)) for name in p.names), -1])[p.codes] for p in parts]
-    return Labels(np.concatenate(codes), list(index))

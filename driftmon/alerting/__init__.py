@@ -1,0 +1,1 @@
+"""From the verdicts of a window's checks to its result, and to what people are told."""

@@ -1,0 +1,114 @@
+"""Thresholds for each test of a check, and the check's verdict."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+from driftmon.calibration.budget import Budget
+from driftmon.calibration.evidence import Evidence, FittedTest, TestResult
+from driftmon.calibration.variation import MIN_WINDOWS
+from driftmon.config import Thresholds
+from driftmon.result import STATUS_CODES, Check, Limits
+
+CRITICAL_RARITY = 20  # chance reaches a critical threshold this many times less often than a warning
+
+
+class Outcome(NamedTuple):
+    """One test's result with its thresholds."""
+
+    test: FittedTest[Any]
+    result: TestResult
+    limits: Limits
+    reason: str
+
+    @property
+    def measured(self) -> float | None:
+        return self.result.distance if self.limits.measure == "distance" else self.result.score
+
+    @property
+    def strength(self) -> tuple[int, float]:
+        return STATUS_CODES[self.limits.status(self.measured)], round(self.limits.pressure(self.measured), 9)
+
+    def shown_in(self, check: Check) -> Check:
+        """Return the check with this test's figures."""
+        result = self.result
+        diagnosis = result.diagnosis if self.strength[0] > 0 else ""
+        return replace(
+            check,
+            distance=result.distance,
+            score=result.score,
+            thresholds=self.limits,
+            reason=self.reason + self.test.note,
+            explanation=result.sentence and diagnosis + result.sentence,
+            details=result.details,
+        )
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A check, which shows its strongest test, and the outcomes of all its tests, strongest first."""
+
+    check: Check
+    outcomes: Sequence[Outcome] = ()
+    reference: str = ""  # the style of the reference that it is against
+
+
+def apply_thresholds(evidence: Evidence, budget: Budget) -> Verdict:
+    """Give each test its thresholds. The check's p-value is the least of its tests', corrected for their number."""
+    if not evidence.results:
+        return Verdict(evidence.check)
+    alpha, total = budget.alpha(evidence.check), sum(test.share for test, _ in evidence.results)
+    outcomes = [
+        Outcome(
+            test, result, *_limits(test, result, evidence.thresholds, alpha * test.share / total, budget.noise_floor)
+        )
+        for test, result in evidence.results
+    ]
+    outcomes.sort(key=lambda outcome: outcome.strength, reverse=True)
+    p_value = min(1.0, *(result.null.p_value(result.score) * total / test.share for test, result in evidence.results))
+    return Verdict(outcomes[0].shown_in(replace(evidence.check, p_value=p_value)), outcomes)
+
+
+def _limits(
+    test: FittedTest[Any], result: TestResult, written: Thresholds | Literal["auto"], alpha: float, noise_floor: bool
+) -> tuple[Limits, str]:
+    alphas = alpha, alpha / CRITICAL_RARITY
+    floor, critical_floor = map(result.null.critical_value, alphas) if noise_floor else (0.0, 0.0)
+    if written == "auto":
+        return _auto_limits(test, result, floor, critical_floor, alpha)
+    scale = result.scale if written.measure == "distance" else 1.0
+    levels = written.warning, written.critical
+    raised = [None if limit is None else max(limit, floor * scale) for limit in levels]
+    reason = "Thresholds are as the config sets them."
+    if tuple(raised) != levels:
+        reason = "Thresholds come from the config, raised to what chance alone reaches with this many rows."
+    return Limits(raised[0], raised[1], written.measure), reason
+
+
+def _auto_limits(
+    test: FittedTest[Any], result: TestResult, floor: float, critical_floor: float, alpha: float
+) -> tuple[Limits, str]:
+    bounds, variation = test.bounds, test.variation
+    learnt = max(variation.bound(alpha), test.least_learnt) * result.exposure
+    usual = variation.usual * result.exposure
+    # The cap gives way to what windows regularly reach, but always leaves a bounded score room to alarm.
+    cap = max(bounds.learnt_cap * result.exposure, math.hypot(floor, 1.5 * usual))
+    cap = min(cap, (math.hypot(floor, usual) + bounds.ceiling) / 2)
+    discount, allowance = min(result.expected, 0), max(result.expected, 0)
+    warning = max(bounds.warning, floor, min(math.hypot(floor, learnt), cap) + discount)
+    critical = min(math.hypot(critical_floor, 2 * min(learnt, cap)) + discount, (warning + bounds.ceiling) / 2)
+    if warning == bounds.warning:
+        reason = "Thresholds are the defaults: the smallest change worth an alarm."
+    elif floor >= bounds.ceiling:
+        reason = "Chance alone reaches the largest possible score with this many rows and labels."
+    elif learnt <= floor / 2 or warning == floor:
+        reason = "Thresholds are what chance alone reaches with this many rows."
+    else:
+        capped = ", and capped so that a large change still alarms" if warning == cap else ""
+        reason = f"Thresholds are learnt from how the reference's {variation.windows} windows differ{capped}."
+    if 0 < variation.windows < MIN_WINDOWS:
+        reason += f" The reference has {variation.windows} windows, and learning needs {MIN_WINDOWS}."
+    if allowance > warning / 10:
+        reason += " They allow for the change in the columns themselves."
+    return Limits(allowance + warning, allowance + max(bounds.critical, critical, warning)), reason

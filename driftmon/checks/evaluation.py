@@ -1,0 +1,117 @@
+"""Fitting every kind of check on a reference, and evaluating them all on a live window."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from driftmon.calibration.budget import Budget
+from driftmon.calibration.evidence import Evidence
+from driftmon.checks import KINDS
+from driftmon.checks.common import blank_check
+from driftmon.checks.protocol import (
+    ColumnCheck,
+    ColumnData,
+    EvaluateColumn,
+    EvaluateTable,
+    Period,
+    ReferenceTable,
+    TableCheck,
+)
+from driftmon.columns import Column, Vectors
+from driftmon.config import Settings
+from driftmon.planning.plan import ReferencePlan, RunPlan
+from driftmon.planning.selection import ColumnSpec
+from driftmon.result import CheckKind
+from driftmon.summaries.cells import OTHER_SEGMENT
+from driftmon.summaries.observed import intraclass_correlation
+from driftmon.summaries.profile import ColumnProfile, Profile, Side, present
+from driftmon.workers import Workers
+
+
+@dataclass(frozen=True)
+class FittedColumn:
+    """One column of a reference, with every check of it fitted."""
+
+    reference: ColumnData
+    checks: Sequence[EvaluateColumn]
+    segments: Sequence[str]
+
+    def evaluate(self, profile: Profile, summaries: ColumnProfile, period: Period) -> Iterator[Evidence]:
+        """Run the column's checks on one live window: on all its rows, and then on each segment."""
+        live = replace(self.reference, profile=profile, summaries=summaries)
+        for segment in (None, *self.segments):
+            yield from filter(None, (check(live, period, segment) for check in self.checks))
+
+    def resized(self, live: Column) -> str | None:
+        """Say how a vector column's length changed, if it did. Parquet's schema does not hold that length."""
+        sample = self.reference.summaries.sample
+        if not (isinstance(sample, Vectors) and isinstance(live, Vectors)):
+            return None
+        before, after = sample.values.shape[1], live.values.shape[1]
+        known = present(sample).any() and present(live).any()
+        return f"the vectors had {before} dimensions and now have {after}" if known and before != after else None
+
+
+@dataclass(frozen=True)
+class Reference:
+    """An opened reference, with as much as has been fitted on it so far."""
+
+    plan: ReferencePlan
+    side: Side
+    budget: Budget
+    segments: Sequence[str]  # its own, and the one that pools the rest if that has enough rows
+    columns: Mapping[str, FittedColumn] = field(default_factory=dict)  # those kept for later windows
+    samples: Mapping[str, Column] = field(default_factory=dict)  # of every column that has been read
+    table_checks: Sequence[EvaluateTable] = ()
+
+    @classmethod
+    def of(cls, run: RunPlan, plan: ReferencePlan, side: Side) -> Self:
+        profile, settings = side.profile, run.settings
+        others = sum(
+            size.rows for cell, size in profile.sizes.items() if cell.period < 0 and cell.segment == OTHER_SEGMENT
+        )
+        segments = [*profile.layout.segments, *([OTHER_SEGMENT] if others >= settings.min_rows else [])]
+        counts = {
+            kind: sum(kind in _column_kinds(spec, settings) for spec in run.selection.specs.values())
+            if isinstance(check, ColumnCheck)
+            else check.count(run.selection, profile)
+            for kind, check in KINDS.items()
+            if kind not in settings.skip_checks
+        }
+        weights = {kind: KINDS[kind].weight for kind, count in counts.items() if count}
+        rate, floor = settings.false_alarm_rate, settings.noise_floor
+        return cls(plan, side, Budget(rate, floor, weights, counts, len(segments), len(run.references)), segments)
+
+    def fit_column(self, spec: ColumnSpec, summaries: ColumnProfile, settings: Settings) -> FittedColumn:
+        profile = self.side.profile
+        icc = intraclass_correlation(summaries.sample, profile.sample.units)
+        column = ColumnData(spec, profile.having([spec.name]), summaries, icc)
+        checks = [check.fit(column, settings) for check in _column_kinds(spec, settings).values()]
+        return FittedColumn(column, checks, () if spec.name in settings.segment_by else self.segments)
+
+    def fit_table(self, run: RunPlan, read: Mapping[str, tuple[Column, FittedColumn | None]]) -> Self:
+        """Add the samples and fits of the columns that were just read, and fit the checks of the whole table."""
+        kept = {**self.columns, **{name: fitted for name, (_, fitted) in read.items() if fitted}}
+        if self.table_checks and read.keys() <= self.samples.keys():
+            return replace(self, columns=kept)
+        samples = {**self.samples, **{name: sample for name, (sample, _) in read.items()}}
+        table = ReferenceTable(
+            run.settings, run.selection, self.side.profile, samples, self.segments, self.budget, Workers(run.threads)
+        )
+        kinds = (KINDS[kind] for kind in self.budget.weights)
+        checks = [check.fit(table) for check in kinds if isinstance(check, TableCheck)]
+        return replace(self, columns=kept, samples=samples, table_checks=checks)
+
+
+def unreadable_column(spec: ColumnSpec, fault: str, settings: Settings) -> list[Evidence]:
+    """Return the checks of a column that is gone or has changed its kind, none of which has a score."""
+    reason = f"It cannot be scored: {fault}."
+    return [Evidence(replace(blank_check(spec, kind), reason=reason)) for kind in _column_kinds(spec, settings)]
+
+
+def _column_kinds(spec: ColumnSpec, settings: Settings) -> dict[CheckKind, ColumnCheck]:
+    return {
+        kind: check
+        for kind, check in KINDS.items()
+        if isinstance(check, ColumnCheck) and spec.scored and check.applies(spec) and kind not in settings.skip_checks
+    }

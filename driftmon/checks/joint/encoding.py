@@ -1,0 +1,143 @@
+"""Rows of mixed columns as points: standardised numbers, label indicators, gap indicators and vectors."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, cast
+
+import numpy as np
+
+from driftmon.columns import Column, Floats, Ints, Labels, Numbers, Rows, Vectors
+from driftmon.summaries.cells import label_hashes, scramble
+from driftmon.summaries.profile import present
+from driftmon.summaries.scale import RobustScale
+from driftmon.summaries.values import Values
+
+FURTHEST = 10  # standard deviations
+LABEL_DIMENSIONS = 128  # for all of a group's categorical columns together
+LEAST_LABEL_ROWS = 10
+LEAST_INDICATOR_DEVIATION = 0.15  # so that one row of a rare label is no outlier
+LEAST_GAP_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some neighbouring dimensions, made from one column."""
+
+    name: str
+    encode: Callable[[Column], Floats]  # to (width, n)
+    deviations: Floats
+    used: Sequence[Floats | float] = (1.0, 1.0)  # for each fold, 0 in the dimensions that it may not use
+    kind: Literal["number", "indicator", "vector"] = "indicator"
+
+
+@dataclass(frozen=True)
+class Encoder:
+    parts: Sequence[Part]
+
+    def blocks_of(self, *kinds: str) -> list[slice]:
+        """The dimensions of each part of these kinds."""
+        ends = np.cumsum([len(part.deviations) for part in self.parts]).tolist()
+        return [slice(end - len(p.deviations), end) for p, end in zip(self.parts, ends, strict=True) if p.kind in kinds]
+
+    @property
+    def deviations(self) -> Floats:
+        return np.concatenate([part.deviations for part in self.parts])
+
+    def used(self, fold: int) -> Floats:
+        return np.concatenate(
+            [np.ones(len(part.deviations)) * part.used[fold] for part in self.parts], dtype=np.float32
+        )
+
+    def encode(self, columns: Mapping[str, Column]) -> Floats:
+        """An (n, d) float32 matrix, with NaN for missing numbers."""
+        return np.concatenate([part.encode(columns[part.name]) for part in self.parts], dtype=np.float32).T
+
+
+def fit_encoder(columns: Mapping[str, Column], fitting: Sequence[Rows]) -> Encoder:
+    """`fitting` holds, for each fold, the rows that may choose its labels.
+
+    A label that is common by luck in the rows that chose it is rarer in all others, which would look like a change.
+    """
+    most = int(np.clip(LABEL_DIMENSIONS // max(1, sum(isinstance(c, Labels) for c in columns.values())), 2, 64))
+    parts = []
+    for name, column in sorted(columns.items()):
+        if isinstance(column, Labels):
+            parts += _label_parts(name, column, fitting, most)
+        elif present(column).any():
+            parts += _number_parts(name, column) if isinstance(column, Numbers) else [_vector_part(name, column)]
+    return Encoder(parts)
+
+
+def row_hashes(columns: Mapping[str, Column]) -> Ints:
+    """Equal rows get equal hashes, whatever their position, their physical types or the columns' order."""
+    hashes: Ints = np.zeros(1, np.uint64)
+    for _, column in sorted(columns.items()):
+        if isinstance(column, Labels):
+            hashes = scramble(hashes + label_hashes(column))
+            continue
+        values = column.values[None] if isinstance(column, Numbers) else column.values[:, :16].T
+        for dimension in np.where(np.isfinite(values), values, np.inf).astype(np.float64) + 0.0:  # -0.0 becomes 0.0
+            hashes = scramble(hashes + dimension.view(np.uint64))
+    return hashes
+
+
+def _number_parts(name: str, reference: Numbers) -> list[Part]:
+    values = Values.of(reference.values)
+    scale = RobustScale.of(values, values.mass)
+
+    def standard(raw: Floats) -> Floats:
+        known = raw.astype(np.float64, copy=False)
+        return np.asarray(((known.clip(scale.low, scale.high) - scale.centre) / scale.scale).clip(-FURTHEST, FURTHEST))
+
+    mean = standard(values.sorted).mean()
+    parts = [
+        Part(name, lambda column: standard(cast("Numbers", column).values)[None] - mean, np.ones(1), kind="number")
+    ]
+    gaps = 1 - len(values.sorted) / len(reference.values)
+    if gaps >= LEAST_GAP_SHARE:  # which rows are missing is a relation too
+        deviation = _indicator_deviation(np.array([gaps]))
+        parts.append(Part(name, lambda column: (~present(column) - gaps)[None] / deviation, deviation))
+    return parts
+
+
+def _label_parts(name: str, reference: Labels, fitting: Sequence[Rows], most: int) -> list[Part]:
+    names = [None, *reference.names]  # missing is one more label
+
+    def commonest(rows: Rows) -> set[int]:
+        counts = np.bincount(reference.codes[rows] + np.intp(1))
+        common = np.flatnonzero(counts >= LEAST_LABEL_ROWS).tolist()
+        return set(sorted(common, key=lambda code: (-counts[code], names[code] or ""))[:most])
+
+    chosen = [commonest(rows) for rows in fitting]
+    codes = sorted(set().union(*chosen), key=lambda code: (code > 0, names[code] or ""))
+    if not codes:
+        return []
+    shares = np.bincount(reference.codes + np.intp(1))[codes] / len(reference.codes)
+    deviations = _indicator_deviation(shares)
+    place = {names[code]: index for index, code in enumerate(codes)}
+    points = ((np.eye(len(codes), len(codes) + 1) - shares[:, None]) / deviations[:, None]).astype(np.float32)
+
+    def encode(column: Column) -> Floats:
+        labels = cast("Labels", column)
+        return points[:, np.array([place.get(label, -1) for label in [*labels.names, None]])[labels.codes]]
+
+    return [Part(name, encode, deviations, [np.isin(codes, list(own)).astype(np.float32) for own in chosen])]
+
+
+def _vector_part(name: str, reference: Vectors) -> Part:
+    """One scale for all the dimensions, which keeps the vectors' geometry."""
+    values = reference.values[present(reference)]
+    low, high = np.quantile(values, [0.001, 0.999])
+    values = values.clip(2 * low - high, 2 * high - low)
+    mean = values.mean(axis=0, dtype=np.float64).astype(values.dtype)
+    scale = float(np.sqrt(np.square(values - mean).mean(dtype=np.float64))) or 1.0
+
+    def encode(column: Column) -> Floats:
+        points = ((cast("Vectors", column).values - mean) / scale).clip(-3 * FURTHEST, 3 * FURTHEST)
+        return np.where(present(column), points.T, 0)
+
+    return Part(name, encode, np.ones(len(mean)), kind="vector")
+
+
+def _indicator_deviation(shares: Floats) -> Floats:
+    return np.asarray(np.maximum(np.sqrt(shares * (1 - shares)), LEAST_INDICATOR_DEVIATION))

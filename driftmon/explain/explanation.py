@@ -1,0 +1,36 @@
+"""An explanation, and the rounding that keeps it small and keeps any one row's value out of it."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from driftmon.columns import Floats
+from driftmon.result import Check
+
+FEW = 5  # nothing is said or drawn about fewer rows than this
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """What moved, as a sentence, facts and a plot. All are aggregates, in plain Python types that are strict JSON."""
+
+    sentence: str
+    details: dict[str, Any] = field(default_factory=dict)
+    plot: dict[str, Any] | None = None
+
+    def added_to(self, check: Check) -> Check:
+        return replace(check, explanation=self.sentence, details={**check.details, **self.details}, plot=self.plot)
+
+
+def rounded(values: Floats, digits: int = 3) -> list[float]:
+    """The values to this many digits, or to more where they lie close together far from zero."""
+    largest, half_range = float(np.abs(values).max()), float(values.max() / 2 - values.min() / 2)
+    digits += int(math.log10(largest / half_range)) if half_range else 3
+    shortened = (float(f"{value:.{digits}g}") for value in values.tolist())
+    return [short if math.isfinite(short) else math.copysign(largest, short) for short in shortened]
+
+
+def shares(masses: Floats) -> list[Any]:
+    return list(masses.round(5).tolist())

@@ -1,1 +1,0 @@
-"""Noise floors, learnt thresholds and verdicts."""

@@ -1,0 +1,182 @@
+"""Which columns are checked, and as what. Types and the config decide; values never do."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from driftmon.columns import Field
+from driftmon.config import MAX_FEATURES, Feature, JointGroup, Monitor, Settings, match_columns, nearest
+from driftmon.errors import ConfigError, DataError
+from driftmon.result import ColumnKind, Skipped
+
+DEFAULT_GROUP = "all"
+
+
+@dataclass(frozen=True)
+class ColumnSpec:
+    """A column that the monitor reads, with its settings."""
+
+    name: str
+    kind: ColumnKind
+    options: Feature = field(default_factory=Feature)
+    scored: bool = True  # False for a column that only a joint group names
+    pages: bool = True
+    units: str | None = None
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The columns and joint groups that are checked, and the columns that are not."""
+
+    specs: Mapping[str, ColumnSpec]
+    groups: Mapping[str, JointGroup]  # with `features` resolved to column names
+    skipped: tuple[Skipped, ...]
+
+    @property
+    def grouped(self) -> set[str]:
+        return {name for group in self.groups.values() for name in group.features}
+
+
+def select(
+    settings: Settings, reference: Mapping[str, Field], live: Mapping[str, Field], roles: Mapping[str, str]
+) -> Selection:
+    """Choose the columns to check. `roles` names those that the monitor uses for something else, and says for what."""
+    roles = {**roles, **_roles(settings, reference)}
+    # Among several references, a name may be meant for another.
+    strict = bool(live) and not (isinstance(settings, Monitor) and len(settings.references) > 1)
+    excluded = {name for pattern in settings.exclude for name in _excluded(pattern, reference, live, strict)}
+    reasons = {name: _skip_reason(name, reference[name], live.get(name), roles) for name in reference}
+    reasons |= dict.fromkeys(excluded & reasons.keys(), "listed under `exclude`")
+
+    chosen = {name: Feature() for name in reference if settings.features is None and not reasons[name]}
+    # Globs go first, so that a column's own entry overrides them.
+    for pattern, options in sorted((settings.features or {}).items(), key=lambda entry: entry[0] in reference):
+        found = _matches("features", pattern, reference, [name for name in reference if not reasons[name]])
+        chosen |= {name: options for name in found if name not in excluded}
+    if len(chosen) > MAX_FEATURES:
+        raise ConfigError(f"{len(chosen):,} features are over the limit of {MAX_FEATURES:,}. Split them over monitors.")
+    if not chosen:
+        listed = "; ".join(f"{name!r}: {reason}" for name, reason in list(reasons.items())[:5])
+        raise DataError(f"No column can be checked ({listed}). Name columns under `features`, or use other data.")
+
+    def spec(name: str) -> ColumnSpec:
+        options = chosen.get(name, Feature())
+        kind = _kind(name, options, reference[name], live.get(name))
+        pages = options.importance is None or options.importance >= (settings.min_importance or 0)
+        return ColumnSpec(name, kind, options, name in chosen, pages, options.units or reference[name].units)
+
+    specs = {name: spec(name) for name in sorted(chosen)}
+    groups = _groups(settings, specs, reference)
+    specs |= {name: spec(name) for group in groups.values() for name in group.features if name not in specs}
+    skipped = [Skipped(name, reasons[name] or "not listed under `features`") for name in reference.keys() - specs]
+    skipped += [
+        Skipped(name, roles.get(name, "a new column, which the reference lacks"))
+        for name in live.keys() - reference.keys()
+    ]
+    return Selection(specs, groups, tuple(sorted(skipped, key=lambda item: item.feature)))
+
+
+def schema_faults(
+    settings: Settings, selection: Selection, reference: Mapping[str, Field], live: Mapping[str, Field]
+) -> dict[str, str]:
+    """Return the columns that are gone from the live side or have changed their kind, each with what happened."""
+    weights = settings.weight_column
+    if weights is not None and "numeric" not in (live[weights].kinds if weights in live else ()):
+        raise DataError(
+            f"The live data has no numbers in {weights!r}, so its rows cannot be weighed. Mend it upstream."
+        )
+    faults = {name: _schema_fault(spec, reference[name], live.get(name)) for name, spec in selection.specs.items()}
+    faults |= {
+        name: "the column is gone" for name in (*settings.segment_by, settings.unit) if name and name not in live
+    }
+    return {name: fault for name, fault in faults.items() if fault}
+
+
+def _schema_fault(spec: ColumnSpec, reference: Field, live: Field | None) -> str | None:
+    if live is None:
+        return "the column is gone"
+    # The kind is the column's own, unless the config set it or a folder's name is all that is known of it.
+    free = spec.options.type or spec.options.order or spec.options.costs or reference.untyped
+    natural = not (free or reference.partition_only or live.partition_only)
+    if live.untyped or spec.kind in (live.kinds[:1] if natural else live.kinds):
+        return None
+    return f"the column was {reference.type} and is now {live.type}"
+
+
+def _roles(settings: Settings, reference: Mapping[str, Field]) -> dict[str, str]:
+    """Require the segment, unit and weight columns in the reference, and return those that cannot be features."""
+    needs = [("segment_by", name, "categorical") for name in settings.segment_by]
+    needs += [("unit", settings.unit, "categorical")] if settings.unit else []
+    needs += [("weight_column", settings.weight_column, "numeric")] if settings.weight_column else []
+    for key, name, kind in needs:
+        if name not in reference:
+            raise ConfigError(
+                f"`{key}` names {name!r}, which the reference lacks.{nearest(name, reference)} Correct it."
+            )
+        if kind not in reference[name].kinds:
+            raise ConfigError(f"`{key}` names {name!r}, which is {reference[name].type}. Name a {kind} column.")
+    used = {"unit": settings.unit, "weight_column": settings.weight_column}
+    return {name: f"the `{key}`" for key, name in used.items() if name is not None}
+
+
+def _skip_reason(name: str, reference: Field, live: Field | None, roles: Mapping[str, str]) -> str | None:
+    if name in roles:
+        return roles[name]
+    if reference.partition_only and (live is None or live.partition_only):
+        return "only a partition key"
+    if reference.untyped and live and not live.untyped:
+        return live.skip
+    return reference.skip
+
+
+def _excluded(pattern: str, reference: Collection[str], live: Collection[str], strict: bool) -> list[str]:
+    names = {*reference, *live}
+    found = match_columns(pattern, names)
+    if not found and strict and not set(pattern) & set("*?["):
+        raise ConfigError(
+            f"`exclude` names {pattern!r}, which is no column.{nearest(pattern, names)} Correct or remove it."
+        )
+    return found
+
+
+def _matches(key: str, pattern: str, reference: Collection[str], usable: Collection[str]) -> list[str]:
+    """A column's own name always selects it; a glob selects only columns that would not be skipped."""
+    found = [pattern] if pattern in reference else match_columns(pattern, usable)
+    if not found:
+        known = ", ".join(map(repr, sorted(reference)[:20])) + (", ..." if len(reference) > 20 else "")
+        hint = nearest(pattern, reference) or f" Its columns are {known}."
+        raise ConfigError(f"`{key}` names {pattern!r}, which is no usable column of the reference.{hint}")
+    return found
+
+
+def _kind(name: str, options: Feature, reference: Field, live: Field | None) -> ColumnKind:
+    wanted = options.type or ("categorical" if options.order or options.costs else None)
+    if reference.untyped:
+        return wanted or (live.kinds[0] if live and live.kinds else "numeric")
+    if not reference.kinds:
+        raise ConfigError(f"{name!r} is {reference.type}, which has no distance. Remove it from the config.")
+    if wanted and wanted not in reference.kinds:
+        can = " or ".join(reference.kinds)
+        raise ConfigError(f"{name!r} is {reference.type}, which cannot be {wanted}. Write `type:` as {can}.")
+    kind = wanted or reference.kinds[0]
+    if options.p != 1 and kind != "numeric" and not (options.order or options.costs):
+        raise ConfigError(f"{name!r} is {kind}, so `p` does not apply. Remove it, or give the labels an `order`.")
+    return kind
+
+
+def _groups(
+    settings: Settings, specs: Mapping[str, ColumnSpec], reference: Mapping[str, Field]
+) -> dict[str, JointGroup]:
+    vectors = {
+        name: JointGroup(features=[name], thresholds=spec.options.thresholds)
+        for name, spec in specs.items()
+        if spec.kind == "vector"
+    }
+    scalars = [name for name, spec in specs.items() if name not in vectors and spec.pages]
+    if settings.joint is None:
+        return vectors | ({DEFAULT_GROUP: JointGroup(features=scalars)} if len(scalars) > 1 else {})
+    named = {}
+    for name, group in settings.joint.items():
+        key = f"joint.{name}.features"
+        members = {column for pattern in group.features for column in _matches(key, pattern, reference, scalars)}
+        named[name] = group.model_copy(update={"features": sorted(members)})
+    return vectors | named

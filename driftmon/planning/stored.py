@@ -1,0 +1,95 @@
+"""A stored reference: a table's summaries, with what is needed to tell whether a config can still use it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from hashlib import sha256
+from typing import Any
+
+from driftmon import storage
+from driftmon.columns import Field
+from driftmon.config import Monitor, Reference
+from driftmon.errors import ConfigError
+from driftmon.planning import periods
+from driftmon.planning.selection import Selection
+from driftmon.summaries.parquet import PIECE, decode_table, encode_table
+from driftmon.summaries.profile import Summarised
+from driftmon.windows import Window, micros
+
+# These decide how rows are cut and weighed, so they cannot change once the rows are gone.
+SHAPING = ("window", "timezone", "seasonality", "segment_by", "max_segments", "unit", "weight_column", "weight_kind")
+_REMEDY = "Run `driftmon fit` again with the reference's `path`, or undo the change."
+
+
+@dataclass(frozen=True)
+class StoredReference:
+    path: str
+    summaries: Summarised
+    fingerprint: str
+    fields: Mapping[str, Field]
+    kinds: Mapping[str, str]
+    sampled: Sequence[str]  # the columns whose sampled rows were kept
+    where: Sequence[str]
+    model_version: str | None
+    live_spans: Sequence[Sequence[int]]  # the times in which its rows are also the live side's
+
+    def holds(self, window: Window) -> bool:
+        return _touches(window, self.live_spans)
+
+    def summaries_for(self, selection: Selection) -> Summarised:
+        """Return the summaries, after making sure that they can serve these columns and groups."""
+        for name, spec in selection.specs.items():
+            if self.kinds.get(name) != spec.kind:
+                raise ConfigError(f"{self.path} was fitted without {name!r} as a {spec.kind} feature. {_REMEDY}")
+        if lacking := selection.grouped - {*self.sampled}:
+            raise ConfigError(f"{self.path} was fitted with no joint check of {min(lacking)!r}. {_REMEDY}")
+        return self.summaries
+
+
+def save_reference(
+    path: str,
+    monitor: Monitor,
+    entry: Reference,
+    summaries: Summarised,
+    about: Mapping[str, Any],
+    fields: Mapping[str, Field],
+) -> None:
+    """Write a stored reference. `about` has the `kinds`, `sampled` and `live_spans` of a StoredReference."""
+    header = {
+        **about,
+        "fields": {name: asdict(field) for name, field in fields.items()},
+        "where": list(entry.where),
+        "model_version": entry.model_version,
+        "shaping": _shaping(monitor),
+    }
+    storage.write_bytes(path, encode_table(summaries, header))
+
+
+def load_reference(path: str, monitor: Monitor) -> StoredReference:
+    data = storage.read_bytes(path)
+    summaries, about = decode_table(data, path)
+    if "shaping" not in about:
+        raise ConfigError(f"{path} is a shard, not a stored reference. Write one with `driftmon fit`.")
+    fitted = about.pop("shaping")
+    for key, value in _shaping(monitor).items():
+        if fitted[key] != value:
+            raise ConfigError(
+                f"{path} was fitted with `{key}` as {fitted[key]!r}, and the config has {value!r}. {_REMEDY}"
+            )
+    for span, name in periods.events(monitor).items():
+        if _touches(span, summaries.profile.layout.bounds):
+            raise ConfigError(f"{path} holds rows from the event {name!r}, which a reference leaves out. {_REMEDY}")
+    fields = {name: Field(**field | {"kinds": tuple(field["kinds"])}) for name, field in about.pop("fields").items()}
+    return StoredReference(path, summaries, sha256(data).hexdigest()[:12], fields, **about)
+
+
+def refuse_as_table(fields: Mapping[str, Field], what: str) -> None:
+    if PIECE in fields:
+        raise ConfigError(f"{what} is a stored reference, not a table. In a monitor, name it as `stored`, not `path`.")
+
+
+def _touches(window: Window, bounds: Sequence[Sequence[int]]) -> bool:
+    return any(start < micros(window.end) and micros(window.start) < end for start, end in bounds)
+
+
+def _shaping(monitor: Monitor) -> dict[str, Any]:
+    return {key: str(value) if key == "window" else value for key in SHAPING for value in [getattr(monitor, key)]}

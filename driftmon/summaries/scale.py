@@ -1,0 +1,58 @@
+"""The unit of a numeric score: the reference's standard deviation, safe from outliers."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from driftmon.stats.kernel import BLOCK
+from driftmon.summaries.values import Values
+
+FENCE_WIDTHS = 1.5  # of the trimmed range, beyond each end of it: 9.3 standard deviations from a normal mean
+
+
+@dataclass(frozen=True)
+class RobustScale:
+    """The standard deviation of the reference after clipping to [low, high] = [q1 - 1.5 r, q99 + 1.5 r].
+
+    q1 and q99 are the ends of the reference's trimmed range, and r = q99 - q1. Both sides are clipped before scoring.
+    """
+
+    low: float
+    high: float
+    centre: float
+    scale: float
+
+    @classmethod
+    def of(cls, reference: Values, rows: float) -> Self:
+        low, centre, high = trimmed_range(reference, rows, 0.01)
+        if low == high:
+            # A constant has no spread, so any change beyond float32 rounding counts in full: the score is then the
+            # share of rows that left it.
+            width = max(min(abs(centre) * 1e-5, 1.0), abs(centre) * 1e-15) or 1e-12
+            return cls(centre - width, centre + width, centre, width)
+        width = high - low
+        low, high = low - FENCE_WIDTHS * width, high + FENCE_WIDTHS * width
+        return cls(low, high, centre, width * _deviation(reference, low, high, centre, width))
+
+
+def trimmed_range(values: Values, rows: float, tail: float) -> tuple[float, float, float]:
+    """Return the lowest value, the median and the highest, after trimming the share `tail` from each end.
+
+    At least one row is trimmed. The share is of the rows that differ from the median, so a column that is
+    nearly always 0 keeps its rare values.
+    """
+    median = float(values.quantiles(0.5))
+    tied = float(values.cdf(median) - values.cdf(median, "left"))
+    cut = min(0.5, max(tail * (1 - tied), 1.5 / rows))
+    low, high = values.quantiles([cut, 1 - cut]).tolist()
+    return low, median, high
+
+
+def _deviation(values: Values, low: float, high: float, centre: float, width: float) -> float:
+    total = squares = 0.0
+    for first in range(0, len(values.sorted), BLOCK):
+        scaled = (values.sorted[first : first + BLOCK].clip(low, high) - centre) / width  # or a square could overflow
+        weighted = scaled if values.weights is None else scaled * values.weights[first : first + BLOCK]
+        total, squares = total + weighted.sum(), squares + np.einsum("i,i", weighted, scaled)
+    return float(np.sqrt(squares / values.mass - (total / values.mass) ** 2))

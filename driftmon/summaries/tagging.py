@@ -1,0 +1,173 @@
+"""Assigning the rows of one chunk to their windows, segments and units, and choosing those that are sampled."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Literal, cast
+
+import numpy as np
+
+from driftmon.columns import Floats, Ints, Labels, Rows
+from driftmon.errors import DataError
+from driftmon.result import ColumnKind
+from driftmon.sources import Batch
+from driftmon.stats.nulls import SEED
+from driftmon.summaries.cells import Cell, Layout, Size, Tags, label_hashes, split, unit_sketch
+from driftmon.summaries.counts import Counts
+from driftmon.summaries.profile import ColumnProfile, Profile, summarise
+
+MAX_SEGMENT_VALUES = 10_000
+
+
+@dataclass(frozen=True)
+class RowRoles:
+    """The columns that divide and weigh the rows. The fields mean what the settings of the same names do."""
+
+    segment_by: Sequence[str]
+    max_segments: int
+    min_rows: int
+    unit: str | None
+    weight_column: str | None
+    weight_kind: Literal["frequency", "sampling"] | None
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in (*self.segment_by, self.unit, self.weight_column) if name is not None]
+
+
+@dataclass(frozen=True)
+class OpenChunk:
+    """A chunk whose rows are divided into cells, and whose columns have yet to be read."""
+
+    profile: Profile
+    batch: Batch
+    kinds: Mapping[str, ColumnKind]
+    cells: Mapping[Cell, Rows]
+    weights: Floats | None
+    sampled: Ints
+
+    def read(self, name: str) -> ColumnProfile:
+        return summarise(self.batch.read(name, self.kinds[name]), self.cells, self.weights, self.sampled)
+
+
+class TaggedRows:
+    """The rows of one chunk, with each one's window, segment and weight, which are read when first needed."""
+
+    def __init__(self, batch: Batch, layout: Layout, roles: RowRoles) -> None:
+        self.batch, self.layout, self.roles = batch, layout, roles
+        self.rows: int = self.batch.rows
+
+    @cached_property
+    def windows(self) -> Ints:
+        if not self.layout.bounds or (len(self.layout.bounds) == 1 and not self.layout.pooled):
+            return np.full(self.rows, len(self.layout.bounds) - 1, np.int16)
+        return self.layout.windows_of(cast("Ints", self.batch.times))
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        name = self.roles.weight_column
+        if name is None:
+            return None
+        weights = self.batch.read(name, "numeric").values.astype(np.float64)
+        if not (np.isfinite(weights) & (weights >= 0)).all():
+            raise DataError(
+                f"The weights in {name!r} include negative or missing ones. Mend or drop those rows upstream."
+            )
+        if self.roles.weight_kind == "frequency" and (weights % 1).any():
+            raise DataError(f"The weights in {name!r} are not all whole numbers. Write `weight_kind: sampling`.")
+        return weights
+
+    @property
+    def counts(self) -> Floats | None:
+        """The weights if they are frequency weights, which count identical rows; otherwise None."""
+        return self.weights if self.roles.weight_kind == "frequency" else None
+
+    @cached_property
+    def strata(self) -> Mapping[int, Rows]:
+        return {0: slice(0, self.rows)} if self.layout.strata == 1 else split(self.windows)
+
+    @cached_property
+    def masses(self) -> Floats:
+        if self.layout.strata == 1:
+            return np.array([self.rows if self.weights is None else self.weights.sum()], np.float64)
+        return np.bincount(self.windows, self.weights, self.layout.strata).astype(np.float64)
+
+    @cached_property
+    def segments(self) -> Labels | None:
+        columns = [_named(key, self.batch.read(key, "categorical")) for key in self.roles.segment_by]
+        return reduce(_crossed, columns) if columns else None
+
+    def divide(
+        self,
+        layout: Layout,
+        kinds: Mapping[str, ColumnKind],
+        drawn: Sequence[Floats],
+        starts: Floats,
+        absences: Mapping[str, Sequence[int]],
+    ) -> OpenChunk:
+        """Divide the rows into cells. `drawn` are the sampled positions, of which this chunk's begin at `starts`."""
+        tags = Tags(self.windows, self.segments, self._units())
+        weights = self.weights
+        cells = layout.cells(tags)
+        sizes = {cell: self._size(rows, tags) for cell, rows in cells.items()}
+        cells = {cell: rows for cell, rows in cells.items() if sizes[cell].mass}
+        picks = [self._pick(rows, drawn[stratum] - starts[stratum]) for stratum, rows in self.strata.items()]
+        sampled = np.concatenate([np.empty(0, np.intp), *picks])
+        segment_counts = {
+            cell.period: Counts.of(tags.segments.take(rows), None if weights is None else weights[rows])
+            for cell, rows in cells.items()
+            if tags.segments and cell.segment is None
+        }
+        profile = Profile(layout, {cell: sizes[cell] for cell in cells}, segment_counts, tags.take(sampled), absences)
+        return OpenChunk(profile, self.batch, kinds, cells, weights, sampled)
+
+    def _units(self) -> Ints | None:
+        if self.roles.unit is None:
+            return None
+        labels = self.batch.read(self.roles.unit, "categorical")
+        units = label_hashes(labels)
+        alone = np.flatnonzero(labels.codes < 0)  # a row with no unit is a unit of its own
+        units[alone] = np.random.default_rng(SEED).integers(0, 2**64, len(alone), np.uint64)
+        return units
+
+    def _size(self, rows: Rows, tags: Tags) -> Size:
+        weights = None if self.weights is None else self.weights[rows]
+        count = _count(rows)
+        sketch = (None, None) if tags.units is None else unit_sketch(tags.units[rows], weights)
+        mass = float(count if weights is None else weights.sum())
+        if weights is None or self.counts is not None:
+            return Size(round(mass), mass, mass, *sketch)
+        return Size(int(np.count_nonzero(weights)), mass, float(np.square(weights).sum()), *sketch)
+
+    def _pick(self, rows: Rows, positions: Floats) -> Ints:
+        """Return the rows at these positions, when the rows are laid end to end, each as long as its weight."""
+        if self.weights is None:
+            count = _count(rows)
+            places = positions[(positions >= 0) & (positions < count)].astype(np.intp)
+        else:
+            ends = np.cumsum(self.weights[rows])
+            places = ends.searchsorted(positions[(positions >= 0) & (positions < ends[-1:].sum())], "right")
+        return places + rows.start if isinstance(rows, slice) else rows[places]
+
+
+def _count(rows: Rows) -> int:
+    return int(rows.stop - rows.start) if isinstance(rows, slice) else len(rows)
+
+
+def _named(key: str, column: Labels) -> Labels:
+    # Without the quotes, a value that holds a comma or spells "(missing)" could pass for another segment.
+    spelt = (repr(name) if "," in name or name[:1] in "('\"" else name for name in column.names)
+    return _limited(Labels(column.codes + np.int32(1), [f"{key}=(missing)", *(f"{key}={name}" for name in spelt)]))
+
+
+def _crossed(first: Labels, second: Labels) -> Labels:
+    width = len(second.names)
+    pairs, codes = np.unique(first.codes.astype(np.int64) * width + second.codes, return_inverse=True)
+    names = [f"{first.names[pair // width]},{second.names[pair % width]}" for pair in pairs[: MAX_SEGMENT_VALUES + 2]]
+    return _limited(Labels(codes, names))
+
+
+def _limited(segments: Labels) -> Labels:
+    if len(segments.names) > MAX_SEGMENT_VALUES + 1:
+        raise DataError(f"`segment_by` has over {MAX_SEGMENT_VALUES:,} distinct values. Use coarser columns.")
+    return segments

@@ -1,0 +1,41 @@
+"""Files that a release wrote must open in every later one. Never write those in `released/` again."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import wasserstein_distance
+
+import driftmon
+from tests.pipeline.helpers import find, monitor_of
+
+RELEASED = Path(__file__).with_name("released")
+SETTINGS = {"segment_by": "kind", "unit": "who", "seasonality": "day_of_week"}
+
+
+def rows():
+    """Two weeks of reference and one shifted day, with no random generator whose stream could change."""
+    n = np.arange(15 * 100)
+    x = n * 37 % 101 + 150.0 * (n >= 1400)
+    dates = pd.date_range("2024-01-01", periods=15).repeat(100)
+    return pd.DataFrame(
+        {"date": dates, "x": x, "y": (x + n % 7).astype("f4"), "kind": np.where(n % 3, "a", "b"), "who": n // 2}
+    )
+
+
+def test_a_stored_reference_of_format_1_opens(tmp_path):
+    monitor = monitor_of(tmp_path, rows(), {"stored": str(RELEASED / "reference-1.parquet")}, **SETTINGS)
+    result, table = driftmon.check(monitor, at="2024-01-16"), rows()
+    mondays, live = table[:1400][table[:1400].date.dt.day_of_week == 0], table[1400:]
+    expected = wasserstein_distance(mondays.x[mondays.kind == "a"], live.x[live.kind == "a"])
+    assert find(result, "distribution", "x", "kind=a").distance == pytest.approx(expected)
+    assert (result.reference_rows, find(result, "joint", "all").alarming) == (200, True)
+
+
+def test_a_result_of_format_1_opens_whole():
+    stored = json.loads((RELEASED / "result-1.json").read_text())
+    opened = driftmon.Result.from_dict(stored).to_dict()
+    checks = zip(stored.pop("checks"), opened["checks"], strict=True)
+    assert all(before.items() <= after.items() for before, after in [(stored, opened), *checks])
