@@ -28,7 +28,9 @@ class Level(StrEnum):
 Config = Annotated[Path, typer.Argument(help="The monitor's YAML file.", show_default=False)]
 Json = Annotated[bool, typer.Option("--json", help="Print only the result, as JSON.")]
 Html = Annotated[str | None, typer.Option(metavar="FILE", help="Also write the report, as one HTML page.")]
-FailOn = Annotated[Level | None, typer.Option(help="Exit with status 3 at this level or a worse one.")]
+FailOn = Annotated[
+    Level | None, typer.Option(help="Exit with status 3 at this level or worse, or when a window cannot be judged.")
+]
 
 
 def register(app: typer.Typer) -> None:
@@ -66,7 +68,11 @@ def _save(page: str, path: str) -> None:
 
 
 def _fail_on(level: Level | None, results: Iterable[Result]) -> None:
-    if level and any(STATUS_CODES[result.status] >= STATUS_CODES[level.value] for result in results):
+    if level is None:
+        return
+    from driftmon.operations.paging import unjudged
+
+    if any(unjudged(result) or STATUS_CODES[result.status] >= STATUS_CODES[level.value] for result in results):
         raise typer.Exit(3)
 
 

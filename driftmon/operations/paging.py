@@ -37,3 +37,8 @@ def retraining_causes(monitor: Monitor, result: Result, paging: Sequence[Check])
 def ends_episode(result: Result) -> bool:
     """Whether the window shows that the drift is over. An empty or broken one, or an event, can't show that."""
     return result.status != "no_data" and not (result.event or drift(result) or broken(result))
+
+
+def unjudged(result: Result) -> bool:
+    """Whether the window as a whole could not be checked, so that nothing shows its data to be sound."""
+    return bool(result.reason) or result.status == "no_data"

@@ -72,8 +72,17 @@ def test_check_ends_its_window_exactly_as_given(config):
     assert "Write the year first" in run("check", config(), "--at", "5/3/2024", status=2).err
 
 
+@pytest.mark.parametrize("level", ["warning", "critical"])
+def test_an_empty_window_fails_fail_on_in_every_command(config, tmp_path, level):
+    empty = write(tmp_path / "empty.parquet", table(0).slice(0, 0))
+
+    run("check", config(), "--at", "2024-03-08", "--fail-on", level, status=3)
+    run("backtest", config(), "--start", "2024-03-07", "--end", "2024-03-08", "--fail-on", level, status=3)
+    run("compare", tmp_path / "data/date=2024-03-01", empty, "--fail-on", level, status=3)
+
+
 def test_check_on_old_data_says_how_to_reach_it(config):
-    done = run("check", config(), "--json", "--fail-on", "warning")
+    done = run("check", config(), "--json")
     assert (json.loads(done.out)["status"], "--at" in done.err) == ("no_data", True)
 
 
