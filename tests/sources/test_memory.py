@@ -7,6 +7,7 @@ from hashlib import sha256
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -91,6 +92,25 @@ def test_a_hundred_megabytes_of_unique_text_are_never_held_at_once(tmp_path, fil
     labels, peak = map(int, printed.split())
     assert labels == 50_000
     assert peak < 40e6
+
+
+COMPARISON = """
+import re, sys, driftmon
+result = driftmon.compare(*sys.argv[1:], memory_budget_mb=256)
+with open("/proc/self/status") as status:  # unlike getrusage, it does not count the process that started this one
+    print(result.live_rows, re.search(r"VmHWM:\\s*(\\d+)", status.read())[1])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak memory from /proc")
+def test_a_gigabyte_of_unique_text_is_compared_within_twice_the_budget(tmp_path):
+    files = [tmp_path / "reference.parquet", tmp_path / "live.parquet"]
+    for side, file in enumerate(files):
+        write(file, {"text": pc.utf8_rpad(pa.array(np.arange(250_000) * 2 + side).cast(pa.string()), 2000)})
+    printed = subprocess.run([sys.executable, "-c", COMPARISON, *files], capture_output=True, check=True).stdout
+    rows, kilobytes = map(int, printed.split())
+    assert rows == 250_000
+    assert kilobytes < 2 * 256 * 1024
 
 
 def test_a_categorical_of_long_text_is_decoded_in_small_batches(tmp_path, decoded):
