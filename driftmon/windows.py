@@ -1,4 +1,8 @@
-"""Time windows. Every moment made here has a fixed offset, so it compares by instant even in a repeated hour."""
+"""Durations and time windows, on the calendar of a time zone.
+
+Every datetime that is made here has a fixed offset from UTC, so two of them compare correctly even in the hour that
+repeats when clocks go back.
+"""
 
 import re
 from calendar import monthrange
@@ -28,7 +32,7 @@ _LONGEST = 100 * 366 * 86_400
 
 @dataclass(frozen=True)
 class Duration:
-    """Calendar days, weeks or months, or exact hours, minutes or seconds."""
+    """A length of time. Days, weeks and months follow the calendar; hours, minutes and seconds are exact."""
 
     count: int
     unit: str  # s, min, h, d, w or mo
@@ -69,11 +73,11 @@ class Window:
     end: datetime
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "start", _pinned(self.start))
-        object.__setattr__(self, "end", _pinned(self.end))
+        object.__setattr__(self, "start", _with_fixed_offset(self.start))
+        object.__setattr__(self, "end", _with_fixed_offset(self.end))
 
 
-def _pinned(moment: datetime) -> datetime:
+def _with_fixed_offset(moment: datetime) -> datetime:
     offset = moment.utcoffset()
     if offset is None:
         raise ValueError(f"{moment} has no time zone")
@@ -81,12 +85,13 @@ def _pinned(moment: datetime) -> datetime:
 
 
 def in_zone(moment: datetime, zone: str) -> datetime:
-    """The same instant on the zone's clock. A naive moment is a reading of that clock."""
+    """Return the same instant in the zone's local time. A naive datetime is taken as local time there."""
     aware = moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone))
-    return _pinned(aware.astimezone(UTC).astimezone(ZoneInfo(zone)))
+    return _with_fixed_offset(aware.astimezone(UTC).astimezone(ZoneInfo(zone)))
 
 
 def micros(moment: datetime) -> int:
+    """Return the microseconds since 1970 in UTC."""
     return (moment - EPOCH) // timedelta(microseconds=1)
 
 
@@ -95,7 +100,7 @@ def from_micros(count: int, zone: str) -> datetime:
 
 
 def parse_moment(given: str | date | datetime, zone: str) -> datetime:
-    """An ISO date or time as an instant. One without an offset is in `zone`."""
+    """Read an ISO date or time. One without an offset is taken as local time in `zone`."""
     text = given.isoformat() if isinstance(given, date) else str(given).strip()
     text = re.sub(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)", lambda day: "{}-{:0>2}-{:0>2}".format(*day.groups()), text)
     try:
@@ -119,6 +124,7 @@ def _add_months(day: date, months: int) -> date:
 
 
 def shift(moment: datetime, duration: Duration, times: int, zone: str) -> datetime:
+    """Add a duration `times` times, which may be negative. Calendar units keep the local time of day."""
     local, length = in_zone(moment, zone), timedelta(seconds=duration.seconds * times)
     if not duration.calendar or not length:
         return in_zone(local + length, zone)
@@ -128,16 +134,18 @@ def shift(moment: datetime, duration: Duration, times: int, zone: str) -> dateti
     return in_zone(datetime.combine(day, clock), zone)
 
 
-def _grid_line(moment: datetime, duration: Duration, zone: str) -> datetime:
-    """The last line at or before the moment: on the hour, at midnight, on Monday or on the first of the month."""
+def _last_boundary(moment: datetime, duration: Duration, zone: str) -> datetime:
+    """Return the last window boundary up to a moment: an hour, a midnight, a Monday or a month's first day."""
     local = moment.astimezone(ZoneInfo(zone))
     if duration.unit == "mo":
         first = local.date().replace(day=1)
         return _midnight(_add_months(first, -((first.year * 12 + first.month - 1) % duration.count)), zone)
     clock = local.replace(tzinfo=None)
-    line = clock - (clock - datetime.combine(date.min, time())) % timedelta(seconds=duration.seconds)
-    readings = [in_zone(line.replace(fold=fold), zone) for fold in ((0,) if duration.calendar else (0, local.fold))]
-    return min(max(readings), in_zone(moment, zone))
+    boundary = clock - (clock - datetime.combine(date.min, time())) % timedelta(seconds=duration.seconds)
+    candidates = [
+        in_zone(boundary.replace(fold=fold), zone) for fold in ((0,) if duration.calendar else (0, local.fold))
+    ]
+    return min(max(candidates), in_zone(moment, zone))
 
 
 def window_ending(end: datetime, duration: Duration, zone: str) -> Window:
@@ -145,10 +153,11 @@ def window_ending(end: datetime, duration: Duration, zone: str) -> Window:
 
 
 def last_complete(now: datetime, duration: Duration, zone: str) -> Window:
-    return window_ending(_grid_line(now, duration, zone), duration, zone)
+    """Return the newest window that has ended by `now`, among those that start on a calendar boundary."""
+    return window_ending(_last_boundary(now, duration, zone), duration, zone)
 
 
-def _limit(start: datetime, end: datetime, duration: Duration) -> None:
+def _check_count(start: datetime, end: datetime, duration: Duration) -> None:
     if (end - start).total_seconds() > MAX_WINDOWS * duration.seconds:
         raise ConfigError(
             f"{start:%Y-%m-%d} to {end:%Y-%m-%d} holds more than {MAX_WINDOWS:,} windows of {duration}. "
@@ -157,9 +166,9 @@ def _limit(start: datetime, end: datetime, duration: Duration) -> None:
 
 
 def windows_between(start: datetime, end: datetime, duration: Duration, zone: str) -> list[Window]:
-    """The whole windows in [start, end), stepping from `start`. From a line of the grid, they stay on the grid."""
-    _limit(start, end, duration)
-    if not duration.calendar and _grid_line(start, duration, zone) == start:
+    """Return the whole windows in [start, end), stepping from `start`. If that is a boundary, they all start on one."""
+    _check_count(start, end, duration)
+    if not duration.calendar and _last_boundary(start, duration, zone) == start:
         return grid_windows(start, end, duration, zone)
     edges = [in_zone(start, zone)]
     while (edge := shift(start, duration, len(edges), zone)) <= end:
@@ -168,8 +177,8 @@ def windows_between(start: datetime, end: datetime, duration: Duration, zone: st
 
 
 def grid_windows(start: datetime, end: datetime, duration: Duration, zone: str) -> list[Window]:
-    """The disjoint windows of the natural grid that lie wholly in [start, end), oldest first."""
-    _limit(start, end, duration)
+    """Return the windows between calendar boundaries that lie wholly in [start, end), oldest first."""
+    _check_count(start, end, duration)
     windows: list[Window] = []
     while (window := last_complete(end, duration, zone)).start >= start:
         windows.append(window)

@@ -1,4 +1,4 @@
-"""YAML as mappings, lists and text that knows where it was typed.
+"""Reading YAML into mappings, lists and strings that remember their file and line.
 
 Scalars stay text until a model says what they are, so `no`, `2024`, `1.10` and `007` keep their spelling as names.
 """
@@ -23,6 +23,8 @@ _TOO_DEEP = f"It is nested more than {MAX_DEPTH} levels deep, or an anchor holds
 
 
 class Text(str):
+    """A string that remembers the file and line where it was typed."""
+
     file: str
     line: int
 
@@ -35,6 +37,8 @@ class Text(str):
 
 @dataclass(frozen=True)
 class Problem:
+    """One thing that is wrong with a config, and where it is."""
+
     message: str
     key: str = ""
     file: str = ""
@@ -45,12 +49,16 @@ class Problem:
 
 
 def refusal(problems: list[Problem], shown: int = 100) -> ConfigError:
+    """Return one error that lists the problems in order of file and line."""
     lines = list(dict.fromkeys(map(str, sorted(problems, key=lambda problem: (problem.file, problem.line)))))
     return ConfigError("\n".join(lines[:shown] + [f"... and {len(lines) - shown:,} more."] * (len(lines) > shown)))
 
 
 def read_document(file: str) -> tuple[dict[str, Any], list[Problem]]:
-    """The file's mapping and its repeated keys, not to be changed. ConfigError when it cannot be read at all."""
+    """Return a file's mapping, and a problem for each bad or repeated key. Raise ConfigError if it is unreadable.
+
+    The result is cached, so the caller must not change it.
+    """
     try:
         with Path(file).open("rb") as stream:
             content = stream.read(MAX_BYTES + 1)
@@ -94,6 +102,8 @@ def _syntax_problem(error: Exception, file: str) -> Problem:
 
 
 class _Builder:
+    """Turns the parser's nodes into plain values, within the limits on depth and size."""
+
     def __init__(self, file: str) -> None:
         self.file = file
         self.problems: list[Problem] = []

@@ -1,4 +1,4 @@
-"""Monitors from files, and settings from Python."""
+"""Loading a monitor from its file, and settings from Python keywords."""
 
 import os
 import re
@@ -17,12 +17,16 @@ from driftmon.errors import ConfigError
 
 FilePath = str | os.PathLike[str]
 
-_WHOLE = ("thresholds", "missing_thresholds", "costs")  # half of one file's and half of another's would mean nothing
+_NEVER_MERGED = (
+    "thresholds",
+    "missing_thresholds",
+    "costs",
+)  # half of one file's and half of another's would mean nothing
 
 
 @dataclass(frozen=True)
 class Inspection:
-    """What a monitor's file says. With problems, `monitor` holds only its good keys, or is None."""
+    """A monitor's file, with every problem in it. If there are some, `monitor` has only the good keys, or is None."""
 
     file: str
     document: Mapping[str, Any]
@@ -33,12 +37,12 @@ class Inspection:
         return problem_at(self.document, key, message, self.file)
 
     def is_good(self, key: str | int) -> bool:
-        """Whether nothing is wrong with a top-level key itself or with its `path`."""
+        """Tell whether a top-level key, and its `path` if it has one, are free of problems."""
         return not any(re.fullmatch(rf"{key}(\[\d+\])?(\.path)?", problem.key) for problem in self.problems)
 
     @property
     def claims(self) -> dict[tuple[str, ...], str]:
-        """The settings that no other monitor may share."""
+        """The settings whose values no other monitor may have too: its name and the files that it exports to."""
         if not self.monitor:
             return {}
         export = self.monitor.export
@@ -48,6 +52,7 @@ class Inspection:
 
 
 def inspect_monitor(path: FilePath) -> Inspection:
+    """Read a monitor's file and its defaults, and collect all their problems instead of stopping at the first."""
     file = os.fspath(path)
     document, problems = read_document(file)
     if isinstance(document.get("defaults"), str):
@@ -57,23 +62,27 @@ def inspect_monitor(path: FilePath) -> Inspection:
             raise refusal([problem_at(document, ("defaults",), str(error))]) from None
         own = "A defaults file cannot hold this key. Remove it."
         misplaced = [problem_at(shared, (key,), own) for key in ("name", "defaults") if key in shared]
-        document, problems = _over(document, shared), problems + repeated + misplaced
+        document, problems = _with_defaults(document, shared), problems + repeated + misplaced
     monitor, found = validate(Monitor, document, file)
     return Inspection(file, document, monitor, problems + found)
 
 
-def _over(own: Mapping[str, Any], shared: Mapping[str, Any]) -> dict[str, Any]:
+def _with_defaults(own: Mapping[str, Any], shared: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge shared defaults into a monitor's own settings, key by key. The monitor's values win."""
     merged = {key: value for key, value in shared.items() if key not in own} | dict(own)
     for key, value in own.items():
-        if isinstance(shared.get(key), Mapping) and key not in _WHOLE:
+        if isinstance(shared.get(key), Mapping) and key not in _NEVER_MERGED:
             if isinstance(value, Mapping):
-                merged[key] = _over(value, shared[key])
+                merged[key] = _with_defaults(value, shared[key])
             elif key == "reference" and isinstance(value, list):
-                merged[key] = [_over(item, shared[key]) if isinstance(item, Mapping) else item for item in value]
+                merged[key] = [
+                    _with_defaults(item, shared[key]) if isinstance(item, Mapping) else item for item in value
+                ]
     return merged
 
 
-def _finished(monitor: Monitor | None, problems: list[Problem]) -> Monitor:
+def _complete(monitor: Monitor | None, problems: list[Problem]) -> Monitor:
+    """Raise the problems if there are any. Otherwise sort the references by date and fill in the default window."""
     if problems or monitor is None:
         raise refusal(problems)
     dated = sorted(monitor.references, key=lambda item: item.since.timestamp() if item.since else float("-inf"))
@@ -83,18 +92,18 @@ def _finished(monitor: Monitor | None, problems: list[Problem]) -> Monitor:
 
 def load_monitor(path: FilePath) -> Monitor:
     inspection = inspect_monitor(path)
-    return _finished(inspection.monitor, inspection.problems)
+    return _complete(inspection.monitor, inspection.problems)
 
 
 def as_monitor(config: FilePath | Mapping[str, Any] | Monitor) -> Monitor:
-    """A monitor from its file or its settings. In a mapping, relative paths start at the working folder."""
+    """Return a monitor from its file or its settings. In a mapping, relative paths start at the working folder."""
     if isinstance(config, Monitor):
         return config
     if isinstance(config, str | os.PathLike):
         return load_monitor(config)
     if not isinstance(config, Mapping):
         raise ConfigError(f"A monitor is a YAML file's path or a mapping of settings, not {type(config).__name__}.")
-    return _finished(*validate(Monitor, config))
+    return _complete(*validate(Monitor, config))
 
 
 def parse_settings(given: Mapping[str, Any]) -> Settings:
@@ -107,7 +116,7 @@ def parse_settings(given: Mapping[str, Any]) -> Settings:
 
 
 def monitor_files(paths: Iterable[FilePath]) -> list[Path]:
-    """The files named, and the YAML files in the folders named, without shared defaults."""
+    """Return these files and the YAML files in these folders, leaving out files of shared defaults."""
     files: list[Path] = []
     for path in map(Path, paths):
         inside = (item for item in path.glob("*") if item.suffix in (".yml", ".yaml") and item.name[0] != ".")

@@ -92,7 +92,7 @@ class Pushgateway(Section):
 
 
 def _or_bare(section: type[Section], key: str) -> BeforeValidator:
-    """Lets a section's main value stand for the section."""
+    """Let a single value stand for a section, so that `live: data` means `live: {path: data}`."""
 
     def expand(given: Any) -> Any:
         return given if isinstance(given, Mapping | list | Section) else {key: given}
@@ -176,7 +176,7 @@ class Monitor(Settings):
 
 
 def json_schema() -> dict[str, Any]:
-    """For editors. A file with `defaults` may take its required keys from there."""
+    """Return the JSON Schema of a monitor's file, for editors. With `defaults`, only `name` is required."""
     schema = Monitor.model_json_schema()
     required = schema.pop("required")
     unless_shared = {"required": ["name"], "if": {"required": ["defaults"]}, "else": {"required": required}}

@@ -1,4 +1,4 @@
-"""Validation that finds every problem at once, and words each with its place and its remedy."""
+"""Validation that finds every problem at once, and gives each one's file, line and remedy."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -15,7 +15,7 @@ from driftmon.config.values import Section, known_zone
 S = TypeVar("S", bound=Settings)
 
 # What stands in for a required key that is bad, so that the other keys' conflicts can still be found.
-_STAND_INS = {"version": 1, "name": "unnamed", "reference": ".", "live": "."}
+_PLACEHOLDERS = {"version": 1, "name": "unnamed", "reference": ".", "live": "."}
 _EXPECTED = {
     "bool": "true or false",
     "int": "a whole number",
@@ -29,8 +29,8 @@ _EXPECTED = {
 _BOUNDS = {"gt": "more than", "ge": "at least", "le": "at most"}
 
 
-def _step(node: Any, part: str | int) -> tuple[Any, Any] | None:
-    """The key as it was typed and its value, also where a list of names stands for a mapping."""
+def _child(node: Any, part: str | int) -> tuple[Any, Any] | None:
+    """Return one key as it was typed and its value, or None. A list of names may stand in for a mapping."""
     if isinstance(node, Mapping):
         if part not in node:
             return (None, node) if part == 0 else None  # one mapping stands for a list of one
@@ -40,11 +40,12 @@ def _step(node: Any, part: str | int) -> tuple[Any, Any] | None:
             return (node[part], node[part]) if part < len(node) else None
         for item in node:
             if item == part or (isinstance(item, Mapping) and part in item):
-                return (item, None) if item == part else _step(item, part)
+                return (item, None) if item == part else _child(item, part)
     return None
 
 
 def _lacks(node: Any, key: Key) -> bool:
+    """Tell whether the user left this nested key out of the document."""
     for part in key:
         if isinstance(node, list) and isinstance(part, str):
             node = next((item for item in node if isinstance(item, Mapping) and part in item), None)
@@ -56,7 +57,7 @@ def _lacks(node: Any, key: Key) -> bool:
 
 
 def problem_at(document: Mapping[str, Any], key: Key, message: str, file: str = "") -> Problem:
-    """A problem on the line of the deepest part of the key that the document has."""
+    """Return a problem that points at a nested key's line, or at that of its nearest parent that is there."""
     node: Any = document
     line, spelt = 1, ""
     for part in key:
@@ -64,7 +65,7 @@ def problem_at(document: Mapping[str, Any], key: Key, message: str, file: str = 
             spelt += "." + (part if part.isprintable() else repr(part))[:100]
         elif isinstance(node, list) and isinstance(part, int):
             spelt += f"[{part}]"
-        typed, node = _step(node, part) or (None, None)
+        typed, node = _child(node, part) or (None, None)
         typed = next(iter(typed), None) if isinstance(typed, Mapping) else typed
         if isinstance(typed, Text):
             file, line = typed.file, typed.line
@@ -72,7 +73,7 @@ def problem_at(document: Mapping[str, Any], key: Key, message: str, file: str = 
 
 
 def _without(node: Any, key: Key) -> Any:
-    """A copy that lacks the key, or else the innermost mapping entry that leads to it. None: nothing is left."""
+    """Copy a document without a nested key, or else without its nearest parent. Return None if nothing is left."""
     if not key:
         return None
     part, rest = key[0], key[1:]
@@ -100,6 +101,7 @@ def _sections(annotation: Any) -> Iterator[type[Section]]:
 
 
 def _section_at(section: type[Section], key: Key) -> type[Section]:
+    """Return the model that describes the value at a nested key."""
     parts = (part for part in key if isinstance(part, str))
     for part in parts:
         section = next(_sections(section.spellings()[part].annotation))
@@ -108,7 +110,8 @@ def _section_at(section: type[Section], key: Key) -> type[Section]:
     return section
 
 
-def _wording(error: Mapping[str, Any], model: type[Section]) -> str:
+def _message(error: Mapping[str, Any], model: type[Section]) -> str:
+    """Reword one of pydantic's errors as a sentence with a remedy."""
     kind, given, facts = error["type"], error["input"], error.get("ctx", {})
     shown = "a mapping" if isinstance(given, Mapping) else "a list" if isinstance(given, list) else f"{given!r:.80}"
     if kind == "value_error":
@@ -133,11 +136,11 @@ def _wording(error: Mapping[str, Any], model: type[Section]) -> str:
 
 
 def validate(model: type[S], document: Mapping[str, Any], file: str = "") -> tuple[S | None, list[Problem]]:
-    """The settings and their problems. With problems, the settings hold only the keys that were good."""
+    """Return the settings and their problems. Bad keys are left out, so that the others can still be checked."""
     context = {"name": str(document.get("name"))}
     with suppress(ValueError):
         context["timezone"] = known_zone(str(document.get("timezone")))
-    stand_ins = {key: value for key, value in _STAND_INS.items() if key in model.spellings()}
+    placeholders = {key: value for key, value in _PLACEHOLDERS.items() if key in model.spellings()}
     problems: list[Problem] = []
     good = document
     for attempt in range(4):
@@ -146,11 +149,11 @@ def validate(model: type[S], document: Mapping[str, Any], file: str = "") -> tup
         except ValidationError as failure:
             errors = failure.errors(include_url=False)[:200]
             if not attempt:
-                problems = [problem_at(document, error["loc"], _wording(error, model), file) for error in errors]
+                problems = [problem_at(document, error["loc"], _message(error, model), file) for error in errors]
             for error in errors:
                 if error["loc"][0] in good:
                     good = _without(good, error["loc"])
-            good = stand_ins | dict(good)
+            good = placeholders | dict(good)
         else:
             found = conflicts(settings, lambda *key: _lacks(document, key))
             return settings, problems + [problem_at(document, key, message, file) for key, message in found]

@@ -1,4 +1,4 @@
-"""Settings that are each fine alone, but cannot apply together."""
+"""Finding settings that are each valid alone, but cannot apply together."""
 
 from collections.abc import Callable, Iterator
 from itertools import combinations
@@ -8,7 +8,8 @@ from driftmon.config.settings import Feature, JointGroup, Settings, Thresholds
 
 Key = tuple[str | int, ...]
 Conflicts = Iterator[tuple[Key, str]]
-Lacks = Callable[..., bool]  # whether the user left a key out; the model also lacks those that had a bad value
+# Tells whether the user left a key out. The model cannot, since it also lacks the keys whose values were bad.
+Lacks = Callable[..., bool]
 
 RESERVED_LABELS = frozenset(
     {"monitor", "kind", "feature", "segment", "severity", "measure", "side", "figure", "driver", "job", "instance"}
@@ -27,6 +28,7 @@ _NEEDS_TIME = "It needs `time_column`. Add that, or remove this key."
 
 
 def conflicts(settings: Settings, lacks: Lacks) -> Conflicts:
+    """Yield the key and the message of each conflict."""
     yield from _thresholds(settings, (), lacks)
     for name, feature in (settings.features or {}).items():
         yield from _feature(feature, ("features", name), lacks)

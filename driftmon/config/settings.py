@@ -1,4 +1,4 @@
-"""How two samples are compared: all that `driftmon.compare` takes, and the first half of a monitor."""
+"""The settings that say how two samples are compared. `driftmon.compare` takes them, and a monitor extends them."""
 
 from typing import Annotated, Any, Literal
 
@@ -25,7 +25,7 @@ class Thresholds(Section):
     measure: Measure = Field("score", description="The unit-free score, or the distance in the feature's own units.")
 
 
-def _limits(given: Any) -> Thresholds | Literal["auto"]:
+def _thresholds_or_auto(given: Any) -> Thresholds | Literal["auto"]:
     if isinstance(given, dict | Thresholds):
         return Thresholds.model_validate(given)
     if given != "auto":
@@ -33,14 +33,20 @@ def _limits(given: Any) -> Thresholds | Literal["auto"]:
     return "auto"
 
 
-_Limits = Thresholds | Literal["auto"]
-Limits = Annotated[_Limits, PlainValidator(_limits, json_schema_input_type=_Limits), SerializeAsAny()]
+_ThresholdsOrAuto = Thresholds | Literal["auto"]
+ThresholdsOrAuto = Annotated[
+    _ThresholdsOrAuto, PlainValidator(_thresholds_or_auto, json_schema_input_type=_ThresholdsOrAuto), SerializeAsAny()
+]
 
 
 class Feature(Section):
     type: ColumnKind | None = Field(None, description="How to score the column. Default: by its Arrow type.")
-    thresholds: Limits | None = Field(None, description="For this feature's distribution. Default: the monitor's.")
-    missing_thresholds: Limits | None = Field(None, description="For its missing share. Default: the monitor's.")
+    thresholds: ThresholdsOrAuto | None = Field(
+        None, description="For this feature's distribution. Default: the monitor's."
+    )
+    missing_thresholds: ThresholdsOrAuto | None = Field(
+        None, description="For its missing share. Default: the monitor's."
+    )
     units: Name | None = Field(None, max_length=40, description="What its numbers count, for sentences: minutes.")
     importance: Cost | None = Field(None, description="Ranks the findings, and weighs the model's one score.")
     p: Order = Field(1, description="The order of the Wasserstein distance.")
@@ -55,7 +61,7 @@ class Feature(Section):
 
 class JointGroup(Section):
     features: Names = Field(["*"], min_length=1, description="Names or glob patterns of the group's features.")
-    thresholds: Limits | None = Field(None, description="Default: the monitor's.")
+    thresholds: ThresholdsOrAuto | None = Field(None, description="Default: the monitor's.")
     method: Literal["witness", "sliced", "exact", "sinkhorn", "unbalanced"] = Field(
         "witness", description="How the joint distance is found."
     )
@@ -104,8 +110,10 @@ _Groups = Annotated[
 class Settings(Section):
     features: _Features | None = Field(None, description="Names or glob patterns. Default: every usable column.")
     exclude: Names = Field([], description="Names or glob patterns of columns to leave out.")
-    thresholds: Limits = Field("auto", description="On each feature's score. `auto` learns them from the reference.")
-    missing_thresholds: Limits = Field("auto", description="On the change in each feature's missing share.")
+    thresholds: ThresholdsOrAuto = Field(
+        "auto", description="On each feature's score. `auto` learns them from the reference."
+    )
+    missing_thresholds: ThresholdsOrAuto = Field("auto", description="On the change in each feature's missing share.")
     false_alarm_rate: float = Field(
         0.01, ge=1e-6, le=0.5, description="How often chance alone may alarm, for the whole monitor, each window."
     )

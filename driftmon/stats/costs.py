@@ -14,7 +14,7 @@ METRICS = ("euclidean", "manhattan", "cosine")
 def label_costs(
     order: Sequence[str] | None, costs: Mapping[str, Mapping[str, float]] | None
 ) -> tuple[list[str], Floats]:
-    """The listed labels and their symmetric costs. A step in an order costs 1; a pair that is not given is NaN."""
+    """Return the listed labels and their symmetric costs. A step in an order costs 1, and a pair not given is NaN."""
     if not costs:
         places = np.arange(len(order or ()), dtype=np.float64)
         return list(order or ()), np.abs(places[:, None] - places)
@@ -28,7 +28,7 @@ def label_costs(
 
 
 def point_costs(u: Floats, v: Floats, metric: str, device: str | None = None) -> Any:
-    """The (n, m) distances between two clouds: an array, or a PyTorch tensor on `device`."""
+    """Return the (n, m) distances between two sets of points, as an array or as a PyTorch tensor on `device`."""
     if metric == "cosine":  # 1 - cos = |u - v|² / 2 between unit vectors, which keeps its digits near 0
         return point_costs(_directions(u), _directions(v), "euclidean", device) ** 2 / 2
     scale = binary_scale(u, v)
@@ -42,18 +42,19 @@ def point_costs(u: Floats, v: Floats, metric: str, device: str | None = None) ->
 
 
 def binary_scale(*arrays: Floats) -> float:
-    """A power of two near the largest magnitude. Dividing by it is exact, and keeps squares within range."""
+    """Return a power of two near the largest magnitude. Dividing by it is exact, and keeps squares from overflowing."""
     return float(np.ldexp(0.5, np.frexp(max(max(array.max(), -array.min()) for array in arrays))[1]))
 
 
 def _directions(points: Floats) -> Floats:
+    """Scale each point to length 1. A point of zeros stays as it is."""
     largest = np.abs(points).max(axis=1, keepdims=True)
     scaled = points / np.where(largest, largest, 1)
     return np.asarray(scaled / np.linalg.norm(scaled, axis=1, keepdims=True).clip(min=1))
 
 
 def typical_cost(u_weights: Floats, v_weights: Floats, costs: Any) -> float:
-    """The median cost of moving a random source to a random target, which a few outliers cannot inflate."""
+    """Return the median cost of moving a random source to a random target, which a few outliers cannot inflate."""
     levels = (np.arange(64) + 0.5) / 64
     rows, columns = (np.cumsum(weights / weights.sum()).searchsorted(levels) for weights in (u_weights, v_weights))
     sample = np.array(costs[rows][:, columns].tolist())

@@ -7,6 +7,7 @@ from driftmon.errors import ConfigError
 
 
 def pairwise(u: Floats, v: Floats, norm: int, device: str) -> Any:
+    """Return the (n, m) distances between two sets of points under the L1 or L2 norm, as a tensor on the device."""
     source, target = tensor(u, device), tensor(v, device)
     import torch
 
@@ -15,6 +16,7 @@ def pairwise(u: Floats, v: Floats, norm: int, device: str) -> Any:
 
 
 def tensor(array: Floats, device: str) -> Any:
+    """Copy an array to the device as float64. Raise ConfigError if PyTorch or the device is not there."""
     try:
         import torch
     except ModuleNotFoundError:

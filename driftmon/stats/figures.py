@@ -1,4 +1,4 @@
-"""The figures that teams already report, for comparison. No verdict rests on them.
+"""Other common measures of drift, which are reported for comparison. No verdict rests on them.
 
 With u the reference, v the live side, U and V their CDFs and p and q their shares:
     energy          √(2 ∫ (U - V)²), in the square root of the values' units; numbers only
@@ -22,26 +22,26 @@ EMPTY_SHARE = 1e-4
 def number_figures(
     u: Floats, v: Floats, u_weights: Floats | None, v_weights: Floats | None, names: Collection[str]
 ) -> dict[str, float]:
-    """From two sorted samples."""
-    u_levels, v_levels = _levels(u, u_weights), _levels(v, v_weights)
-    deciles = u[u_levels.searchsorted(np.arange(1, 10) / 10 - 1e-12) - 1]
+    """Compute the named figures between two sorted samples of numbers."""
+    u_cdf, v_cdf = _cdf(u, u_weights), _cdf(v, v_weights)
+    deciles = u[u_cdf.searchsorted(np.arange(1, 10) / 10 - 1e-12) - 1]
     # A value that fills more than a decile gets a bin to itself, or a constant that fell would not show.
     edges = np.unique(np.append(deciles, np.nextafter(deciles[1:][deciles[1:] == deciles[:-1]], -np.inf)))
     p, q = (
-        np.diff(levels[values.searchsorted(edges, "right")], prepend=0, append=1)
-        for values, levels in ((u, u_levels), (v, v_levels))
+        np.diff(cdf[values.searchsorted(edges, "right")], prepend=0, append=1)
+        for values, cdf in ((u, u_cdf), (v, v_cdf))
     )
     found = label_figures(p, q, names)
     if "energy" in names or "ks" in names:
         pooled = np.sort(np.concatenate([u, v]))
-        gaps = u_levels[u.searchsorted(pooled, "right")] - v_levels[v.searchsorted(pooled, "right")]
+        gaps = u_cdf[u.searchsorted(pooled, "right")] - v_cdf[v.searchsorted(pooled, "right")]
         found["ks"] = float(np.abs(gaps).max())
         found["energy"] = 2 * float(np.sum(gaps[:-1] ** 2 * np.diff(pooled / 2))) ** 0.5  # halved against overflow
     return {name: found[name] for name in names}
 
 
 def label_figures(u_masses: Floats, v_masses: Floats, names: Collection[str]) -> dict[str, float]:
-    """From the masses of the same labels on both sides. Labels have no order, so no `energy` and no `ks`."""
+    """Compute the named figures from each label's mass on both sides, except `energy` and `ks`, which need numbers."""
     used = (u_masses > 0) | (v_masses > 0)
     p, q = u_masses[used] / u_masses.sum(), v_masses[used] / v_masses.sum()
     middle = (p + q) / 2
@@ -57,8 +57,8 @@ def label_figures(u_masses: Floats, v_masses: Floats, names: Collection[str]) ->
     return {name: float(found[name]) for name in names if name in found}
 
 
-def _levels(values: Floats, weights: Floats | None) -> Floats:
-    """The share below each position, from 0 to 1."""
+def _cdf(values: Floats, weights: Floats | None) -> Floats:
+    """Return the share of the mass that lies before each position of a sorted sample, and then 1."""
     below = np.arange(len(values) + 1) if weights is None else np.append(0, np.cumsum(weights))
     return np.asarray(below / below[-1])
 

@@ -16,7 +16,7 @@ BLOCK = 16_384  # rows at a time, so that the temporaries stay in the processor'
 def sorted_distance(
     u: Floats, v: Floats, u_weights: Floats | None = None, v_weights: Floats | None = None, p: float = 1
 ) -> float:
-    """W_p between two sorted samples. Each side's weights are scaled to sum to 1."""
+    """Return W_p between two sorted samples. Each side's weights are scaled to sum to 1."""
     if max(-u[0], -v[0], u[-1], v[-1]) > np.finfo(np.float64).max / 2:  # a difference could overflow
         return 2 * sorted_distance(u / 2, v / 2, u_weights, v_weights, p)
     if len(u) < len(v):
@@ -38,7 +38,7 @@ def sorted_distance(
 
 
 def couple(u_weights: Floats, v_weights: Floats) -> tuple[Ints, Ints, Floats]:
-    """The optimal plan between two sorted samples, in source order: source index, target index and share moved."""
+    """Return the optimal plan between two sorted samples, as source indices, target indices and shares of mass."""
     u_levels, v_levels = np.cumsum(u_weights, dtype=np.float64), np.cumsum(v_weights, dtype=np.float64)
     levels = np.concatenate([u_levels / u_levels[-1], v_levels / v_levels[-1]])
     order = np.argsort(levels, kind="stable")  # a linear merge of the two sorted runs
@@ -50,16 +50,16 @@ def couple(u_weights: Floats, v_weights: Floats) -> tuple[Ints, Ints, Floats]:
 
 
 def weighted_norm(gaps: Floats, mass: Floats, p: float) -> float:
-    """(Σ mass · gap^p)^(1/p), scaled first so that a high power neither overflows nor vanishes."""
+    """Return (Σ mass · gap^p)^(1/p). The gaps are scaled first, so that a high power neither overflows nor vanishes."""
     moved = mass > 0
     largest = gaps.max(where=moved, initial=0.0)
     return float(largest * np.sum(mass[moved] * (gaps[moved] / largest) ** p) ** (1 / p)) if largest else 0.0
 
 
 def _pooled_against(long: Floats, short: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
-    """The longer side in a few buckets, at the same W1 from the shorter.
+    """Replace the longer sample with a few weighted means that have the same W1 from the shorter one.
 
-    Values that all go to one partner, and all lie on one side of it, cost what their mean costs.
+    Values that all move to one target, and all lie on one side of it, cost exactly what their mean does.
     """
     levels = np.cumsum(np.ones(len(short)) if weights is None else weights)
     shared = (levels / levels[-1] * len(long)).astype(np.intp)  # these go to two partners
@@ -70,9 +70,10 @@ def _pooled_against(long: Floats, short: Floats, weights: Floats | None) -> tupl
 
 
 def _even_moves(long: Floats, short: Floats) -> Iterator[tuple[Floats, Floats]]:
-    """Gaps and masses for equal weights, by index arithmetic.
+    """Yield the distances and masses of the optimal plan between unweighted samples, a block at a time.
 
-    In units of 1 / (n·m), value i of the longer side spans [i·m, (i+1)·m), so it meets at most two of the shorter.
+    In units of 1 / (n·m) of the mass, value i of the longer sample spans [i·m, (i+1)·m). So it meets at most two values
+    of the shorter one, and index arithmetic finds them without a search.
     """
     n, m = len(long), len(short)
     for first in range(0, n, BLOCK):

@@ -1,6 +1,6 @@
-"""Distances between clouds of points. POT solves; a solver that has not converged gives an error, never a number.
+"""Distances between sets of points, solved by POT. A solver that has not converged gives an error, never a number.
 
-Weights are positive float64. Each function returns W_p itself, with the root taken.
+Weights are positive float64. A distance is always W_p itself, with the root taken.
 """
 
 from dataclasses import dataclass
@@ -19,21 +19,22 @@ MOST_POINTS, MOST_POINTS_ON_DEVICE = 5_000, 20_000  # a side, when both are as l
 MOST_PIVOTS = 100_000_000
 SLICES = 128
 HIGHEST_ENTROPIC_P = 4
-REGULARISATION, REACH = 0.01, 2.0  # the defaults, in typical costs
-DUST = 1e-15  # a share of mass that only rounding moved
-RESOLVED = 1e-8  # the smallest total cost that the simplex gets right, as a share of the largest single cost
+REGULARISATION, REACH = 0.01, 2.0  # the defaults, as multiples of the typical cost
+NEGLIGIBLE_MASS = 1e-15  # a share of mass that only rounding moved
+SIMPLEX_PRECISION = 1e-8  # the smallest total cost that the simplex gets right, as a share of the largest single cost
 
 
 @dataclass(frozen=True)
-class Moves:
-    """A transport plan, in source order."""
+class SparsePlan:
+    """A transport plan as its moves, in source order: each one's source and target index, mass and distance."""
 
     source: Ints
     target: Ints
     mass: Floats
     distance: Floats
 
-    def length(self, p: float) -> float:
+    def wasserstein(self, p: float) -> float:
+        """Return (Σ mass · distance^p)^(1/p), which is W_p if the plan is optimal."""
         return weighted_norm(self.distance, self.mass, p)
 
 
@@ -51,7 +52,7 @@ def cloud_distance(
     device: str | None = None,
     seed: int = 0,
 ) -> float:
-    """Between (n, d) and (m, d) points, with each side's weights scaled to sum to 1."""
+    """Return W_p between (n, d) and (m, d) points. Each side's weights are scaled to sum to 1."""
     if method == "sliced":
         return _sliced(u, v, u_weights, v_weights, p, seed)
     if method == "exact" and u.shape[1] == 1 and metric != "cosine":
@@ -63,8 +64,8 @@ def cloud_distance(
         refuse_too_many(longer, longer, device)  # it also weighs each side against itself
         return _sinkhorn_divergence(u, v, a, b, metric, p, regularisation, device)
     if method == "unbalanced":
-        return unbalanced_moves(a, b, point_costs(u, v, metric), p, reach)[1]
-    return exact_moves(a, b, point_costs(u, v, metric), p).length(p)
+        return unbalanced_plan(a, b, point_costs(u, v, metric), p, reach)[1]
+    return exact_plan(a, b, point_costs(u, v, metric), p).wasserstein(p)
 
 
 def refuse_too_many(n: int, m: int, device: str | None = None) -> None:
@@ -77,21 +78,21 @@ def refuse_too_many(n: int, m: int, device: str | None = None) -> None:
 
 
 def line_distance(u: Floats, v: Floats, u_weights: Floats | None, v_weights: Floats | None, p: float) -> float:
-    """The 1-D kernel, on values in any order."""
+    """Return W_p between two samples of numbers, which need not be sorted."""
     (u, u_weights), (v, v_weights) = _ascending(u, u_weights), _ascending(v, v_weights)
     return sorted_distance(u, v, u_weights, v_weights, p)
 
 
 def exact_cost(u_weights: Floats, v_weights: Floats, cost_matrix: Floats) -> float:
-    """The least total cost, with each side's weights scaled to sum to 1. Weights may be zero."""
-    return exact_moves(u_weights / u_weights.sum(), v_weights / v_weights.sum(), cost_matrix, 1).length(1)
+    """Return the least total cost of transport. Weights may be zero, and each side's are scaled to sum to 1."""
+    return exact_plan(u_weights / u_weights.sum(), v_weights / v_weights.sum(), cost_matrix, 1).wasserstein(1)
 
 
-def exact_moves(a: Floats, b: Floats, distances: Floats, p: float) -> Moves:
-    """The optimal plan between equal masses.
+def exact_plan(a: Floats, b: Floats, distances: Floats, p: float) -> SparsePlan:
+    """Return the optimal plan between masses a and b, which have the same total.
 
-    The simplex cannot tell apart costs that are tiny beside the largest, as a far point or a high power makes them.
-    So when the answer is that small, costs far above it are cut down, and it is solved again.
+    The simplex cannot tell apart costs that are tiny beside the largest one, as happens with a far point or a high p.
+    So when the answer is that small, the costs far above it are capped, and the problem is solved again.
     """
     import ot
 
@@ -101,34 +102,35 @@ def exact_moves(a: Floats, b: Floats, distances: Floats, p: float) -> Moves:
     while True:
         costs = (np.minimum(distances, ceiling) / ceiling) ** p
         plan, log = ot.emd(a, b, costs, MOST_PIVOTS, log=True, center_dual=False, check_marginals=False)
-        moves = _moves(plan, distances)
-        if log["result_code"] != 1 or moves.distance.max() > ceiling:
+        sparse = _sparse(plan, distances)
+        if log["result_code"] != 1 or sparse.distance.max() > ceiling:
             raise DataError("The exact solver did not converge. Use fewer points, a lower `p` or the method `sliced`.")
-        length = moves.length(p)
-        lower = max(length * (10 * RESOLVED) ** (-1 / p), float(moves.distance.max()) * 2 ** (1 / p))
-        if not length or (length / ceiling) ** p >= RESOLVED or (lower / ceiling) ** p > 0.1:
-            return moves
+        length = sparse.wasserstein(p)
+        lower = max(length * (10 * SIMPLEX_PRECISION) ** (-1 / p), float(sparse.distance.max()) * 2 ** (1 / p))
+        if not length or (length / ceiling) ** p >= SIMPLEX_PRECISION or (lower / ceiling) ** p > 0.1:
+            return sparse
         ceiling = lower
 
 
-def unbalanced_moves(a: Floats, b: Floats, distances: Floats, p: float, reach: float | None) -> tuple[Moves, float]:
-    """The moves and the distance when mass may also be dropped or made, each at a cost of reach^p / 2.
+def unbalanced_plan(a: Floats, b: Floats, distances: Floats, p: float, reach: float | None) -> tuple[SparsePlan, float]:
+    """Return the optimal plan and its distance when mass may also be dropped or created, at a cost of reach^p / 2.
 
-    Nothing then moves further than the reach, so this is exact transport under costs cut off there. The heavier side
-    has mass 1, and a lighter one is filled up from a point that is equally far from everything.
+    No mass then moves further than the reach, so this is exact transport with the costs capped there. The heavier side
+    has mass 1, and a lighter one is made up from an extra point that is equally far from all others.
     """
     reach = reach or REACH * typical_cost(a, b, distances)
     surplus = float(a.sum() - b.sum())
     capped = np.pad(np.minimum(distances, reach), (0, 1), constant_values=reach * 0.5 ** (1 / p))
-    every = exact_moves(np.append(a, max(0, -surplus)), np.append(b, max(0, surplus)), capped, p)
+    every = exact_plan(np.append(a, max(0, -surplus)), np.append(b, max(0, surplus)), capped, p)
     real = (every.source < len(a)) & (every.target < len(b)) & (every.distance < reach)
-    return Moves(every.source[real], every.target[real], every.mass[real], every.distance[real]), every.length(p)
+    moved = SparsePlan(every.source[real], every.target[real], every.mass[real], every.distance[real])
+    return moved, every.wasserstein(p)
 
 
 def _sinkhorn_divergence(
     u: Floats, v: Floats, a: Floats, b: Floats, metric: str, p: float, regularisation: float | None, device: str | None
 ) -> float:
-    """(OT_ε(a, b) - OT_ε(a, a) / 2 - OT_ε(b, b) / 2)^(1/p), which is 0 for a cloud against itself."""
+    """Return (OT_ε(a, b) - OT_ε(a, a) / 2 - OT_ε(b, b) / 2)^(1/p), which is 0 for a sample against itself."""
     distances = point_costs(u, v, metric, device)
     unit, epsilon = _entropic_scales(a, b, distances, p, regularisation)
     source, target = (a, b) if device is None else (tensor(a, device), tensor(b, device))
@@ -139,21 +141,22 @@ def _sinkhorn_divergence(
     return float(unit * max(0.0, divergence) ** (1 / p))
 
 
-def sinkhorn_moves(
+def sinkhorn_plan(
     a: Floats, b: Floats, distances: Floats, p: float, regularisation: float | None, device: str | None
-) -> Moves:
+) -> SparsePlan:
+    """Return the entropic plan, which spreads each source over its nearby targets."""
     unit, epsilon = _entropic_scales(a, b, distances, p, regularisation)
     problem = a, b, (distances / unit) ** p
     if device is None:
-        return _moves(entropic_plan(*problem, epsilon), distances)
+        return _sparse(entropic_plan(*problem, epsilon), distances)
     source, target, costs = (tensor(array, device) for array in problem)
-    return _moves(entropic_plan(source, target, costs, epsilon).cpu().numpy(), distances)
+    return _sparse(entropic_plan(source, target, costs, epsilon).cpu().numpy(), distances)
 
 
 def _entropic_scales(
     a: Floats, b: Floats, distances: Any, p: float, regularisation: float | None
 ) -> tuple[float, float]:
-    """A typical distance, and ε in units of its p-th power."""
+    """Return a typical distance to use as the unit, and ε in that unit's p-th power."""
     if p > HIGHEST_ENTROPIC_P:
         raise ConfigError(f"`sinkhorn` loses its accuracy past p = {HIGHEST_ENTROPIC_P}. Use the method `exact`.")
     unit = typical_cost(a, b, distances)
@@ -162,13 +165,13 @@ def _entropic_scales(
     return unit, min(regularisation ** (1 / p) / unit, 1e9 ** (1 / p)) ** p
 
 
-def _moves(plan: Floats, distances: Floats) -> Moves:
-    source, target = np.nonzero(plan > DUST)
-    return Moves(source, target, plan[source, target], distances[source, target])
+def _sparse(plan: Floats, distances: Floats) -> SparsePlan:
+    source, target = np.nonzero(plan > NEGLIGIBLE_MASS)
+    return SparsePlan(source, target, plan[source, target], distances[source, target])
 
 
 def _distinct(points: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
-    """Equal points as one, in a fixed order, so that the answer does not depend on the order of the rows."""
+    """Merge equal points and put them in a fixed order, so that the answer does not depend on the order of rows."""
     rows = np.ascontiguousarray(points + 0.0).view(f"V{points.itemsize * points.shape[1]}")[:, 0]
     _, first, which = np.unique(rows, return_index=True, return_inverse=True)
     mass = np.bincount(which, weights).astype(np.float64)
@@ -183,7 +186,7 @@ def _ascending(values: Floats, weights: Floats | None) -> tuple[Floats, Floats |
 
 
 def _sliced(u: Floats, v: Floats, u_weights: Floats | None, v_weights: Floats | None, p: float, seed: int) -> float:
-    """The p-mean of W_p along random directions. It is at most the exact distance, and about √d times less."""
+    """Return the p-mean of W_p along random directions. It is about √d times less than the exact distance."""
     directions = np.random.default_rng(seed).normal(size=(SLICES if u.shape[1] > 1 else 1, u.shape[1]))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     scale = binary_scale(u, v)

@@ -1,4 +1,4 @@
-"""Wasserstein distances, plans and tests between two samples, with the input checked and the root taken."""
+"""Wasserstein distances, transport plans and tests between two samples, as plain functions."""
 
 from driftmon.toolbox.plans import Plan, transport
 from driftmon.toolbox.problems import wasserstein

@@ -1,4 +1,4 @@
-"""Whatever holds a sample, as float64 points or as labels. Everything past this file trusts its arrays."""
+"""Checking the user's samples, and converting them to float64 points or to labels. Later code trusts these arrays."""
 
 import sys
 from collections.abc import Mapping
@@ -34,7 +34,7 @@ def as_array(given: Any, name: str) -> NDArray[Any]:
 def as_floats(given: Any, name: str) -> Floats:
     array = as_array(given, name)
     if array.dtype.kind == "O":
-        _refuse_gaps(array, name)
+        _refuse_missing(array, name)
         if not all(isinstance(value, Real | Decimal | np.bool_) for value in array.flat):
             raise DataError(f"`{name}` holds values that are not numbers. Convert them, or leave those columns out.")
     elif array.dtype.kind not in "biuf":
@@ -46,7 +46,7 @@ def as_floats(given: Any, name: str) -> Floats:
 
 
 def as_points(given: Any, name: str, columns: list[Any] | None = None) -> Floats:
-    """An (n, d) array. A frame's columns are put in the order of `columns`."""
+    """Return an (n, d) array. A frame's columns are put in the order of `columns`."""
     points = as_floats(given, name)
     own = column_names(given)
     if columns is None or own is None or own == columns or len(own) == len(columns) == 1:
@@ -72,17 +72,17 @@ def as_labels(given: Any, name: str) -> NDArray[Any]:
     array = as_array(given, name).astype(object)
     if array.size != len(array):
         raise DataError(f"`{name}` has several columns, and labels are compared one column at a time. Select one.")
-    _refuse_gaps(array, name)
+    _refuse_missing(array, name)
     return array.ravel()
 
 
 def with_weights(given: Any, weights: Any, name: str) -> tuple[Any, Floats | None]:
-    """The values and their checked weights. A mapping is a frequency table, and holds both."""
+    """Return a sample's values and its checked weights. A mapping from value to mass holds both."""
     if isinstance(given, Mapping):
         if weights is not None:
             raise DataError(f"`{name}` is a table of masses, so it has its weights already. Remove `{name}_weights`.")
         given, weights = list(given), list(given.values())
-    if _may_be_a_table(given):
+    if _may_be_counts(given):
         raise DataError(
             f"`{name}` is a Series that may hold values, or the masses of its index as `value_counts()` does. "
             f"Give `{name}.to_dict()` for masses, or `{name}.to_numpy()` for values."
@@ -101,8 +101,8 @@ def with_weights(given: Any, weights: Any, name: str) -> tuple[Any, Floats | Non
     return given, masses
 
 
-def _may_be_a_table(given: Any) -> bool:
-    """Whether it is a pandas Series of numbers shaped as `value_counts()` or `groupby().size()` leave them."""
+def _may_be_counts(given: Any) -> bool:
+    """Tell whether this is a pandas Series that looks like the output of `value_counts()` or `groupby().size()`."""
     pd = sys.modules.get("pandas")  # not loaded: then it is no Series
     if pd is None or not isinstance(given, pd.Series) or given.dtype.kind not in "iuf":
         return False
@@ -112,7 +112,7 @@ def _may_be_a_table(given: Any) -> bool:
     return bool(by_label and given.name is None)
 
 
-def _refuse_gaps(array: NDArray[Any], name: str) -> None:
+def _refuse_missing(array: NDArray[Any], name: str) -> None:
     import pandas as pd
 
     if pd.isna(array).any():

@@ -15,7 +15,7 @@ Method = Literal["exact", "sliced", "sinkhorn", "unbalanced"]
 Metric = Literal["euclidean", "manhattan", "cosine", "0/1"]
 Costs = Mapping[Any, Mapping[Any, float]]
 
-OWNERS = {"regularisation": "sinkhorn", "device": "sinkhorn", "reach": "unbalanced", "keep_mass": "unbalanced"}
+METHOD_OF = {"regularisation": "sinkhorn", "device": "sinkhorn", "reach": "unbalanced", "keep_mass": "unbalanced"}
 
 
 class Keywords(TypedDict, total=False):
@@ -58,14 +58,14 @@ class Options:
     def _check(self) -> None:
         one_of("`method`", self.method, ("exact", "sliced", "sinkhorn", "unbalanced"))
         one_of("`metric`", self.metric or METRICS[0], (*METRICS, "0/1"))
-        if not (is_amount(self.p) and self.p >= 1):
+        if not (is_non_negative(self.p) and self.p >= 1):
             raise ConfigError(f"`p` is {self.p!r}. Give a finite number of 1 or more.")
         for key in ("unseen_cost", "regularisation", "reach"):
-            if (value := getattr(self, key)) is not None and not (is_amount(value) and value):
+            if (value := getattr(self, key)) is not None and not (is_non_negative(value) and value):
                 raise ConfigError(f"`{key}` is {value!r}. Give a finite number above 0.")
-        for key, owner in OWNERS.items():
-            if getattr(self, key) and self.method != owner:
-                raise ConfigError(f"`{key}` applies only to the method `{owner}`. Choose that, or remove it.")
+        for key, method in METHOD_OF.items():
+            if getattr(self, key) and self.method != method:
+                raise ConfigError(f"`{key}` applies only to the method `{method}`. Choose that, or remove it.")
         grounds = [key for key in ("metric", "order", "costs", "cost_matrix") if getattr(self, key) is not None]
         if len(grounds) > 1:
             raise ConfigError(f"`{grounds[0]}` and `{grounds[1]}` both set the ground cost. Give one of them.")
@@ -73,7 +73,7 @@ class Options:
             raise ConfigError("`unseen_cost` needs `order` or `costs`. Add one, or remove it.")
 
 
-def is_amount(value: Any) -> bool:
+def is_non_negative(value: Any) -> bool:
     return isinstance(value, Real) and 0 <= float(value) < math.inf
 
 

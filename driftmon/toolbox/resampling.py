@@ -1,4 +1,4 @@
-"""How sure a distance is: a permutation test and a bootstrap interval, for any method and ground cost."""
+"""A permutation test and a bootstrap interval for the distance, under any method and ground cost."""
 
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -8,11 +8,11 @@ import numpy as np
 
 from driftmon.columns import Floats, Ints
 from driftmon.errors import ConfigError, DataError
-from driftmon.toolbox.options import Keywords, Method, Options, is_amount, one_of
-from driftmon.toolbox.problems import Problem, Side
+from driftmon.toolbox.options import Keywords, Method, Options, is_non_negative, one_of
+from driftmon.toolbox.problems import Sample, TransportProblem
 
 WeightKind = Literal["frequency", "sampling"]
-MOST_ROWS = 10**9  # numpy cannot deal out more
+MOST_ROWS = 10**9  # the limit of numpy's multivariate hypergeometric sampler
 NEAR_TIE = 1e-12
 
 
@@ -43,12 +43,13 @@ def two_sample_test(
     resamples: int = 999,
     **options: Unpack[Keywords],
 ) -> TwoSampleTest:
-    """How often two samples of one law would be this far apart, found by dealing the pooled rows out again.
+    """Test whether u and v come from one distribution, by permuting their pooled rows.
 
-    Rows must be independent. With weights, say whether each counts rows ("frequency") or weighs one ("sampling").
+    The p-value is how often two samples of one distribution would be at least this far apart. Rows must be independent.
+    With weights, say whether each counts rows ("frequency") or weighs a single row ("sampling").
     """
-    problem = Problem.of(u, v, u_weights, v_weights, Options.checked(p, method, options))
-    counted = _checked(problem, weight_kind, resamples)
+    problem = TransportProblem.of(u, v, u_weights, v_weights, Options.checked(p, method, options))
+    counted = _check_resampling(problem, weight_kind, resamples)
     distance = problem.distance()
     return TwoSampleTest(distance, _p_value(problem, distance, counted, resamples), resamples)
 
@@ -66,21 +67,23 @@ def distance_interval(
     resamples: int = 499,
     **options: Unpack[Keywords],
 ) -> Interval:
-    """A range for the distance between the two laws, found by drawing each side again with replacement.
+    """Return a confidence interval for the distance, by drawing each side again with replacement.
 
-    A sample's distance is biased upwards, so the range covers both the percentile interval and its mirror image (the
+    A sample's distance is biased upwards, so this covers both the percentile interval and its mirror image (the
     basic bootstrap), and starts at 0 when a permutation test cannot tell the sides apart.
     """
-    if not (is_amount(confidence) and 0 < confidence < 1):
+    if not (is_non_negative(confidence) and 0 < confidence < 1):
         raise ConfigError(f"`confidence` is {confidence!r}. Give a share between 0 and 1, such as 0.95.")
-    problem = Problem.of(u, v, u_weights, v_weights, Options.checked(p, method, options))
-    counted = _checked(problem, weight_kind, resamples)
+    problem = TransportProblem.of(u, v, u_weights, v_weights, Options.checked(p, method, options))
+    counted = _check_resampling(problem, weight_kind, resamples)
     distance, tail = problem.distance(), (1 - confidence) / 2
     if tail * (resamples + 1) < 1 - NEAR_TIE:
         raise ConfigError(f"{resamples} resamples are too few for that confidence. Give {1 / tail:,.0f} or more.")
     random = np.random.default_rng(problem.options.seed)
     redrawn = [
-        replace(problem, u=_redraw(problem.u, counted, random), v=_redraw(problem.v, counted, random)).distance()
+        replace(
+            problem, u=_bootstrapped(problem.u, counted, random), v=_bootstrapped(problem.v, counted, random)
+        ).distance()
         for _ in range(resamples)
     ]
     lower, upper = np.quantile(redrawn, [tail, 1 - tail]).tolist()
@@ -89,8 +92,8 @@ def distance_interval(
     return Interval(distance, low, max(upper, 2 * distance - lower), confidence)
 
 
-def _checked(problem: Problem, weight_kind: WeightKind | None, resamples: int) -> bool:
-    """Whether the weights count rows."""
+def _check_resampling(problem: TransportProblem, weight_kind: WeightKind | None, resamples: int) -> bool:
+    """Refuse what cannot be resampled, and tell whether the weights count rows."""
     if not isinstance(resamples, Integral) or resamples < 1:
         raise ConfigError(f"`resamples` is {resamples!r}. Give a whole number, such as 999.")
     if problem.options.cost_matrix is not None:
@@ -106,7 +109,7 @@ def _checked(problem: Problem, weight_kind: WeightKind | None, resamples: int) -
     return weight_kind == "frequency"
 
 
-def _p_value(problem: Problem, distance: float, counted: bool, resamples: int) -> float:
+def _p_value(problem: TransportProblem, distance: float, counted: bool, resamples: int) -> float:
     u, v = problem.u, problem.v
     items, random = np.concatenate([u.items, v.items]), np.random.default_rng(problem.options.seed)
     weights: Floats | None = None
@@ -115,22 +118,22 @@ def _p_value(problem: Problem, distance: float, counted: bool, resamples: int) -
     elif u.weights is not None or v.weights is not None:
         weights = np.append(u.masses / u.masses.mean(), v.masses / v.masses.mean())
 
-    def deal() -> Problem:
+    def permuted() -> TransportProblem:
         if counted:
             share = random.multivariate_hypergeometric(counts, int(u.total))
-            return replace(problem, u=Side.of(items, share), v=Side.of(items, counts - share))
+            return replace(problem, u=Sample.of(items, share), v=Sample.of(items, counts - share))
         first, second = np.split(random.permutation(len(items)), [len(u.items)])
-        return replace(problem, u=_rows(Side(items, weights), first), v=_rows(Side(items, weights), second))
+        return replace(problem, u=_rows(Sample(items, weights), first), v=_rows(Sample(items, weights), second))
 
-    as_far = sum(deal().distance() >= distance * (1 - NEAR_TIE) for _ in range(resamples))
+    as_far = sum(permuted().distance() >= distance * (1 - NEAR_TIE) for _ in range(resamples))
     return (1 + as_far) / (1 + resamples)
 
 
-def _redraw(side: Side, counted: bool, random: np.random.Generator) -> Side:
+def _bootstrapped(side: Sample, counted: bool, random: np.random.Generator) -> Sample:
     if counted:
-        return Side.of(side.items, random.multinomial(int(side.total), side.masses / side.total))
+        return Sample.of(side.items, random.multinomial(int(side.total), side.masses / side.total))
     return _rows(side, random.integers(len(side.items), size=len(side.items)))
 
 
-def _rows(side: Side, rows: Ints) -> Side:
-    return Side(side.items[rows], None if side.weights is None else side.weights[rows])
+def _rows(side: Sample, rows: Ints) -> Sample:
+    return Sample(side.items[rows], None if side.weights is None else side.weights[rows])

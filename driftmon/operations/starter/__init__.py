@@ -1,4 +1,4 @@
-"""A starter config from the data itself. This is the only place where values, not types, decide anything."""
+"""Writing a first config from the data, for `driftmon init`. Only here do values, and not types, decide settings."""
 
 import json
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from driftmon import storage
 from driftmon.errors import DataError
-from driftmon.operations.starter.patterns import Sample, identifiers, seasonality, unit_of
+from driftmon.operations.starter.patterns import FirstRows, identifiers, seasonality, unit_of
 from driftmon.operations.starter.timing import Timing, dated_path, find_timings
 from driftmon.sources import open_source
 from driftmon.windows import Window
@@ -30,6 +30,7 @@ class Starter:
 
 
 def _quoted(text: str) -> str:
+    """Spell a string for YAML, with quotes only if it needs them."""
     plain = re.fullmatch(r"[A-Za-z_./][\w./=-]*", text, re.ASCII) and text.lower() != "null"
     escaped = json.dumps(text, ensure_ascii=False)
     return text if plain else "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in escaped)
@@ -39,18 +40,19 @@ def _line(setting: str, comment: str) -> str:
     return f"{setting:{_COMMENT_COLUMN}}  # {comment}"
 
 
-def _spelt(moment: datetime) -> str:
+def _format_time(moment: datetime) -> str:
     return f"{moment:%Y-%m-%dT%H:%M}".removesuffix("T00:00")
 
 
 def _name(data: str) -> str:
+    """Make a monitor's name from the last plain part of the data's path."""
     parts = [part for part in storage.absolute(data).split("?")[0].split("/") if not re.search(r"[*\[%=]", part)]
     stem = next(filter(None, reversed(parts)), "").partition(".")[0]
     return re.sub(r"[^A-Za-z0-9_-]+", "_", stem).strip("_-")[:100] or "monitor"
 
 
-def _span(timing: Timing, season: str | None) -> Window:
-    """The data's first windows, up to half of them: enough to learn thresholds from, for each season too."""
+def _reference_span(timing: Timing, season: str | None) -> Window:
+    """Choose the data's first windows as the reference: enough to learn thresholds from, and at most half of them."""
     wanted = {"1h": 14 * 24, "1d": 56 if season else 28}.get(str(timing.window), 12)
     count = max(1, min(wanted, len(timing.windows) // 2))
     cycle = {"1h": 24, "1d": 7}.get(str(timing.window), 1)
@@ -58,19 +60,19 @@ def _span(timing: Timing, season: str | None) -> Window:
 
 
 def draft(data: str, folder: Path | None = None) -> Starter:
-    """`folder` is where the config will be kept; without it, the data's path is absolute."""
+    """Guess a monitor for this data. Its paths are relative to `folder`, where it will be kept, or else absolute."""
     source = open_source(data)
     timings = find_timings(data, source)
     if not timings and (dated := dated_path(data, source)):
         data, timings = dated, find_timings(dated, source, [("date", None, "the date in the files' paths")])
     timing = timings[0] if timings else None
-    clock = timing.column if timing else None
+    time_column = timing.column if timing else None
     usable = [
         name
         for name, field in source.fields.items()
-        if field.kinds and not (field.skip or field.partition_only or name == clock)
+        if field.kinds and not (field.skip or field.partition_only or name == time_column)
     ]
-    sample = Sample.of(timing.source if timing else source, timing)
+    sample = FirstRows.of(timing.source if timing else source, timing)
     unit = unit_of(sample, usable)
     excluded = [name for name in identifiers(sample, usable) if name != unit]
     features = [name for name in usable if name != unit and name not in excluded] or usable
@@ -80,12 +82,12 @@ def draft(data: str, folder: Path | None = None) -> Starter:
 
     path = storage.absolute(data)
     path = _quoted(os.path.relpath(path, folder.resolve()) if folder and not storage.is_uri(path) else path)
-    last_end = timing and _spelt(timing.windows[-1].end)
+    last_end = timing and _format_time(timing.windows[-1].end)
     lines = ["# A starter monitor. Read it through: each setting is a guess from the data."]
     lines += [f"# To check the data's last window: driftmon check FILE --at {last_end}"] * bool(last_end)
     lines += ["version: 1", f"name: {_quoted(_name(data))}"]
     if timing:
-        span = _span(timing, season or None)
+        span = _reference_span(timing, season or None)
         lines += [_line(f"time_column: {_quoted(timing.column)}", timing.origin)]
         lines += [_line(f"time_format: {_quoted(timing.format or '')}", "judged by its values")] * bool(timing.format)
         lines += [
@@ -93,8 +95,8 @@ def draft(data: str, folder: Path | None = None) -> Starter:
             _line("timezone: UTC", "of calendar days, and of times that name no zone"),
             _line("reference:", "what normal looks like: best, the data that the model was trained on"),
             f"  path: {path}",
-            f"  start: {_spelt(span.start)}",
-            _line(f"  end: {_spelt(span.end)}", "not included"),
+            f"  start: {_format_time(span.start)}",
+            _line(f"  end: {_format_time(span.end)}", "not included"),
             "live:",
         ]
     else:

@@ -1,4 +1,4 @@
-"""What the values show: identifiers, rows that belong together, and seasons."""
+"""Finding identifiers, clustered rows and seasonality in a table's values."""
 
 import re
 from collections.abc import Sequence
@@ -15,17 +15,17 @@ from driftmon.windows import Window
 _SAMPLE_ROWS = 50_000
 _EVIDENCE_COLUMNS = 30
 _MOST_ROWS_READ = 20_000_000
-_CHANCE = 1e-4  # of seeing a pattern in one column that has none
+_SIGNIFICANCE = 1e-4  # of seeing a pattern in one column that has none
 _KEY_NAME = re.compile(r"(key|number|num|no|nr|ref|code|hash|index|idx|seq)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Sample:
-    """The first rows. They are neighbours, not a random draw, so that a customer's rows stay together."""
+class FirstRows:
+    """A table's first rows. Unlike a random sample, they keep the rows of one customer together."""
 
     source: Source
     batch: Batch | None
-    windows: Ints  # each row's
+    windows: Ints  # each row's window, counted from 1; 0 is before the first
 
     @classmethod
     def of(cls, source: Source, timing: Timing | None) -> Self:
@@ -35,12 +35,13 @@ class Sample:
         return cls(source, batch, np.zeros(batch.rows if batch else 0, np.intp))
 
     def discrete(self, names: Sequence[str]) -> list[str]:
+        """Return those of the columns that hold text or integers."""
         fields = self.source.fields
         return [name for name in names if fields[name].kinds == ("categorical",) or "int" in fields[name].type[:4]]
 
 
-def identifiers(sample: Sample, usable: Sequence[str]) -> list[str]:
-    """Text that hardly repeats, and whole numbers that also count up or are named like keys."""
+def identifiers(sample: FirstRows, usable: Sequence[str]) -> list[str]:
+    """Name the columns whose values hardly repeat. Integers must also count up, be dense or be named like a key."""
     found = []
     for name in sample.discrete(usable) if sample.batch else ():
         assert sample.batch
@@ -61,20 +62,20 @@ def _numeric(source: Source, names: Sequence[str]) -> list[str]:
 
 
 def _ranks(values: Floats) -> Floats:
-    """Standardised ranks, which no outlier sways. Missing values stay missing."""
+    """Return ranks scaled to mean 0 and variance 1, which outliers cannot sway. Missing values stay missing."""
     ordered = np.sort(values[np.isfinite(values)])
     ranks = (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / max(2 * len(ordered), 1)
     return np.where(np.isfinite(values), (ranks - 0.5) * np.sqrt(12), np.nan)
 
 
-def _means(values: Floats, groups: Ints) -> Floats:
+def _group_means(values: Floats, groups: Ints) -> Floats:
     known = np.isfinite(values)
     with np.errstate(invalid="ignore"):
         return np.bincount(groups, np.where(known, values, 0)) / np.bincount(groups, known)
 
 
-def _explained(values: Floats, groups: Ints) -> float:
-    """The variance that the groups explain, if an F test says that it is more than chance; else 0."""
+def _explained_variance(values: Floats, groups: Ints) -> float:
+    """Estimate the variance between the groups' means, or return 0 if an F test cannot tell it from chance."""
     from scipy.special import fdtrc
 
     known = np.isfinite(values)
@@ -82,22 +83,22 @@ def _explained(values: Floats, groups: Ints) -> float:
     values, between_df, within_df = values[known], len(labels) - 1, int(known.sum()) - len(labels)
     if between_df < 1 or within_df < 5:
         return 0.0
-    fitted = _means(values, groups)[groups]
+    fitted = _group_means(values, groups)[groups]
     between = float(np.square(fitted - values.mean()).sum()) / between_df
     within = max(float(np.square(values - fitted).sum()) / within_df, 1e-12)
-    real = fdtrc(between_df, within_df, between / within) < _CHANCE
+    real = fdtrc(between_df, within_df, between / within) < _SIGNIFICANCE
     return (between - within) * between_df / len(values) if real else 0.0
 
 
-def unit_of(sample: Sample, usable: Sequence[str]) -> str | None:
-    """A column of many values, whose rows in one window resemble each other."""
+def unit_of(sample: FirstRows, usable: Sequence[str]) -> str | None:
+    """Find a column such as a customer's id: it has many values, and rows that share one resemble each other."""
     if not (batch := sample.batch):
         return None
     fields = sample.source.fields
     named = [name for name, field in fields.items() if field.skip == "an identifier" and "categorical" in field.kinds]
     texts = [name for name in usable if fields[name].kinds == ("categorical",)]
     ranks = [_ranks(batch.read(name, "numeric").values) for name in _numeric(sample.source, usable)]
-    centred = [values - _means(values, sample.windows)[sample.windows] for values in ranks if len(values)]
+    centred = [values - _group_means(values, sample.windows)[sample.windows] for values in ranks if len(values)]
     scores: dict[str, tuple[bool, float]] = {}
     for name in named + texts:
         codes = batch.read(name, "categorical").codes
@@ -107,12 +108,15 @@ def unit_of(sample: Sample, usable: Sequence[str]) -> str | None:
         # An ordinary category has few labels, and is a feature however well it explains the others.
         many = units >= 30 * len(np.unique(sample.windows)) and (name in named or distinct > max(200, len(groups) / 50))
         if many and len(groups) >= 1.25 * units:
-            scores[name] = name in named, max((_explained(values[known], groups) for values in centred), default=0)
+            scores[name] = (
+                name in named,
+                max((_explained_variance(values[known], groups) for values in centred), default=0),
+            )
     return max((name for name in scores if scores[name][1] > 0.1), key=scores.__getitem__, default=None)
 
 
 def seasonality(timing: Timing, features: Sequence[str]) -> str | None:
-    """The rhythm, if the windows' sizes or some feature's means follow the weekday or the hour."""
+    """Return the `seasonality` setting, if row counts or some feature's means follow the weekday or the hour."""
     if str(timing.window) not in ("1d", "1h") or not timing.workable:
         return None
     hourly = timing.window.unit == "h"
@@ -130,7 +134,7 @@ def seasonality(timing: Timing, features: Sequence[str]) -> str | None:
         indices.append(window_of(batch.times[::step], windows))
         columns.append([batch.read(name, "numeric").values[::step].copy() for name in names])
     rows = np.concatenate(indices)
-    series = [_means(_ranks(np.concatenate(parts)), rows) for parts in zip(*columns, strict=True)]
+    series = [_group_means(_ranks(np.concatenate(parts)), rows) for parts in zip(*columns, strict=True)]
     series.append(np.log1p(counts) / 2)  # a swing of a fifth in size counts as much as 0.1 deviations in a feature
-    seasonal = any(_explained(values, slots[: len(values)]) > 0.1**2 for values in series)
+    seasonal = any(_explained_variance(values, slots[: len(values)]) > 0.1**2 for values in series)
     return ("hour_of_day" if hourly else "day_of_week") if seasonal else None

@@ -1,4 +1,4 @@
-"""Which column or partition tells the time, and how long a window should be."""
+"""Guessing which column or partition tells the time, and how long a window should be."""
 
 import os
 import re
@@ -30,6 +30,8 @@ _LIKELY = range(micros(datetime(1995, 1, 1, tzinfo=UTC)), micros(datetime(2100, 
 
 @dataclass(frozen=True)
 class Timing:
+    """One way to cut a table into windows: a time column and a window length."""
+
     source: Source
     column: str
     format: str | None
@@ -40,21 +42,25 @@ class Timing:
 
     @property
     def rows(self) -> int:
-        """In the usual window."""
+        """The median number of rows in a window."""
         return int(np.median(self.counts))
 
     @property
     def workable(self) -> bool:
+        """Whether there are enough windows, with enough rows, to monitor."""
         return len(self.windows) >= _ENOUGH_WINDOWS and self.rows >= 30
 
 
 def window_of(times: Ints, windows: Sequence[Window]) -> Ints:
-    """The index of the last window that starts at or before each time, or -1."""
+    """Return the index of the last window that starts at or before each time, or -1 if there is none."""
     return np.searchsorted([micros(window.start) for window in windows], times, "right") - 1
 
 
 def _candidates(source: Source) -> Iterator[tuple[str, str | None, str]]:
-    """A column, its format and its origin, the likeliest first. Partitions lead: they spare reading other days."""
+    """Yield each possible time column with its format and a note on its origin, the likeliest first.
+
+    Partition keys come before columns, because they let a check skip other days' files.
+    """
     fields = source.fields
     for key in source.partition_keys:
         if key not in ("year", "month", "day", "hour"):
@@ -82,20 +88,22 @@ def _candidates(source: Source) -> Iterator[tuple[str, str | None, str]]:
 
 
 def dated_path(data: str, source: Source) -> str | None:
-    """The folder's path with a date pattern, where its files' paths hold dates such as 2024/01/05 or 20240105."""
+    """Return the path as a date pattern, if its files' paths hold dates such as 2024/01/05 or 20240105."""
     inside = min(source.files, default="").removeprefix(os.path.realpath(data) + "/")
     found = re.match(r"([\w .-][\w ./-]*?|)(?<!\d)(?:19|20)\d\d([/_-]?)(?:0[1-9]|1[0-2])\2[0-3]\d(?!\d)([^/]*)", inside)
     return storage.join(data, f"{found[1]}%Y{found[2]}%m{found[2]}%d{'*' * bool(found[3])}") if found else None
 
 
 def find_timings(data: str, source: Source, candidates: Sequence[tuple[str, str | None, str]] = ()) -> list[Timing]:
-    """The window lengths that the likeliest time column allows, the best first. Empty: there is no such column."""
+    """Return the ways to cut the likeliest time column into windows, the best first, or none without such a column."""
     for column, time_format, origin in candidates or _candidates(source):
         with suppress(ConfigError, DataError):  # its values are no times after all
             timed = open_source(data, time_column=column, time_format=time_format)
             hours = _rows_by_hour(timed)
             if timed.timed and 2 * hours.total() > source.estimate(None):
-                timings = [Timing(timed, column, time_format, origin, *cut) for cut in _cuts(hours, timed.grain)]
+                timings = [
+                    Timing(timed, column, time_format, origin, *cut) for cut in _window_choices(hours, timed.grain)
+                ]
                 return sorted(timings, key=lambda timing: (not timing.workable, -min(timing.rows, _ENOUGH_ROWS)))
     return []
 
@@ -109,7 +117,8 @@ def _rows_by_hour(source: Source) -> Counter[int]:
     return Counter({start: count for start, count in hours.items() if 0 < start < _LIKELY.stop})  # no placeholders
 
 
-def _cuts(hours: Counter[int], grain: Duration | None) -> Iterator[tuple[Duration, list[Window], Ints]]:
+def _window_choices(hours: Counter[int], grain: Duration | None) -> Iterator[tuple[Duration, list[Window], Ints]]:
+    """Yield each window length that the times allow, with its windows and their row counts."""
     starts, rows = np.array(sorted(hours.items())).T
     # A few stray rows, years from the rest, must not place the reference.
     shares = np.cumsum(rows) / rows.sum()
