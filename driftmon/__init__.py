@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from driftmon.result import Check, Result
+from driftmon.result import Check, Incident, Result
 
 if TYPE_CHECKING:
     from driftmon.errors import ConfigError, DataError, DriftmonError, TransientError
@@ -16,6 +16,7 @@ __all__ = [
     "ConfigError",
     "DataError",
     "DriftmonError",
+    "Incident",
     "Plan",
     "Result",
     "TransientError",

@@ -1,8 +1,8 @@
 """The result of one window: a flat list of checks. Every output is made from it and recomputes nothing."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
-from datetime import datetime
+from dataclasses import asdict, dataclass, field, fields, replace
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from driftmon.errors import DataError
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT = 1
+_KEY = ("kind", "feature", "segment")
 
 Status = Literal["no_data", "ok", "warning", "critical"]
 # Each kind of check is the module of that name in `driftmon.checks`.
@@ -18,6 +19,10 @@ CheckKind = Literal["distribution", "joint", "missing", "values", "schema", "vol
 ColumnKind = Literal["numeric", "categorical", "vector"]
 CheckKey = tuple[CheckKind, str | None, str | None]
 Measure = Literal["score", "distance"]
+IncidentKind = Literal["broken", "drift", "performance"]
+Severity = Literal["page", "ticket", "none"]
+IncidentState = Literal["new", "ongoing", "resolved"]
+Hold = Literal["event", "alert_after", "importance", "accepted"]
 
 STATUS_CODES: Mapping[Status, int] = {"no_data": -1, "ok": 0, "warning": 1, "critical": 2}
 DRIFT_KINDS: tuple[CheckKind, ...] = ("distribution", "joint")  # the other kinds say that the data is broken
@@ -94,7 +99,7 @@ class Check:
     def to_dict(self, *, plots: bool = True) -> dict[str, Any]:
         own = {item.name: getattr(self, item.name) for item in fields(self)}
         return {
-            **{key: own[key] for key in ("kind", "feature", "segment")},
+            **{key: own[key] for key in _KEY},
             "status": self.status,
             **own,
             "thresholds": asdict(self.thresholds) if self.thresholds else None,
@@ -118,6 +123,77 @@ def worst_first(check: Check) -> tuple[int, float, str, str, str]:
 
 
 @dataclass(frozen=True)
+class Incident:
+    """What people are told: one for each cause, however many checks and windows it touches."""
+
+    id: str  # the same in every window of the incident
+    kind: IncidentKind
+    severity: Severity  # a resolved incident keeps the one that it last had, and sends nothing
+    state: IncidentState
+    since: datetime | None  # the start of its first window; None when two tables were compared whole
+    features: tuple[str, ...]  # most to blame first; empty when the whole window is at fault
+    summary: str
+    checks: tuple[CheckKey, ...] = ()  # those of this window that alarm because of it, strongest first
+    held: Hold | None = None  # why its severity is `none`
+    slice: Mapping[str, Any] | None = None
+    onset: datetime | None = None
+
+    @property
+    def alerting(self) -> bool:
+        """Whether it raises an alert in this window."""
+        return self.state != "resolved" and self.severity != "none"
+
+    def to_dict(self) -> dict[str, Any]:
+        times = {"since": self.since and self.since.isoformat(), "onset": self.onset and self.onset.isoformat()}
+        checks = [dict(zip(_KEY, key, strict=True)) for key in self.checks]
+        return asdict(self) | times | {"features": list(self.features), "checks": checks}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        own = _known_fields(cls, stored)
+        own |= {key: own[key] and datetime.fromisoformat(own[key]) for key in ("since", "onset")}
+        own["checks"] = tuple(tuple(key[name] for name in _KEY) for key in own["checks"])
+        own["features"] = tuple(own["features"])
+        return cls(**own)
+
+
+def incident_id(start: datetime | None, number: int) -> str:
+    """Name the `number`-th incident that opens in the window that begins at `start`."""
+    return f"{start.astimezone(UTC):%Y%m%dT%H%M%SZ}-{number}" if start else f"whole-{number}"
+
+
+def _incidents_of(result: "Result") -> tuple[Incident, ...]:
+    """Give a result that was stored without incidents one for its broken data and one for its drift."""
+    found: list[Incident] = []
+    kinds: tuple[IncidentKind, ...] = ("broken", "drift")
+    for kind in kinds:
+        alarms = [
+            check for check in result.checks if check.alarming and (check.kind in DRIFT_KINDS) == (kind == "drift")
+        ]
+        empty = kind == "broken" and result.status == "no_data"
+        if not (alarms or empty):
+            continue
+        sent = {check.status for check in alarms if check.pages} | (
+            {"critical"} if empty and not result.event else set()
+        )
+        names = (name for check in alarms for name in (check.drivers or [check.feature])[:3] if name)
+        found.append(
+            Incident(
+                incident_id(result.start, len(found) + 1),
+                kind,
+                "page" if "critical" in sent else "ticket" if sent else "none",
+                "new",
+                result.start,
+                tuple(dict.fromkeys(names)),
+                alarms[0].explanation or alarms[0].reason if alarms else result.reason or "No data",
+                tuple(check.key for check in alarms),
+                None if sent else "event" if result.event else "importance",
+            )
+        )
+    return tuple(found)
+
+
+@dataclass(frozen=True)
 class Skipped:
     feature: str
     reason: str
@@ -137,6 +213,7 @@ class Result:
     event: str | None = None  # the dated event that the window falls in
     model_version: str | None = None
     fingerprints: Mapping[str, str] = field(default_factory=dict)  # of "config", "reference" and "live"
+    incidents: tuple[Incident, ...] = ()  # pages first, then tickets, held ones and resolved ones
 
     @property
     def status(self) -> Status:
@@ -157,6 +234,7 @@ class Result:
             "event": self.event,
             "model_version": self.model_version,
             "fingerprints": dict(self.fingerprints),
+            "incidents": [incident.to_dict() for incident in self.incidents],
             "checks": [check.to_dict(plots=plots) for check in self.checks],
             "skipped": [asdict(item) for item in self.skipped],
         }
@@ -168,7 +246,7 @@ class Result:
                 f"This result has format {stored['format']}, which a newer release wrote. Upgrade driftmon."
             )
         start, end = (text and datetime.fromisoformat(text) for text in map(stored["window"].get, ("start", "end")))
-        return cls(
+        result = cls(
             start=start,
             end=end,
             reference_rows=stored["rows"]["reference"],
@@ -177,6 +255,10 @@ class Result:
             skipped=tuple(Skipped(**_known_fields(Skipped, item)) for item in stored["skipped"]),
             **{key: stored[key] for key in ("monitor", "reason", "weighted_score", "event", "model_version")},
             fingerprints=stored["fingerprints"],
+        )
+        listed = stored.get("incidents")
+        return replace(
+            result, incidents=_incidents_of(result) if listed is None else tuple(map(Incident.from_dict, listed))
         )
 
     def to_pandas(self) -> "pd.DataFrame":

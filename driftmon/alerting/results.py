@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from driftmon.calibration.thresholds import Verdict
 from driftmon.checks.common import too_few
-from driftmon.result import DRIFT_KINDS, STATUS_CODES, Check, CheckKey, Result, worst_first
+from driftmon.result import DRIFT_KINDS, STATUS_CODES, Check, CheckKey, Result, _incidents_of, worst_first
 
 
 def assemble(
@@ -25,9 +25,10 @@ def assemble(
         reason = too_few(rows, "rows", "reference", least) + " Check its path, dates and `where`."
     elif not any(check.kind in DRIFT_KINDS and check.score is not None for check in checks):
         reason = "No feature has enough values on both sides to be scored."
-    return replace(
+    result = replace(
         counted, checks=tuple(sorted(checks, key=worst_first)), reason=reason, weighted_score=_weighted(checks)
     )
+    return replace(result, incidents=_incidents_of(result))
 
 
 def _in_event(verdict: Verdict) -> Check:
