@@ -22,20 +22,29 @@ STATUS = [
         }
     )
 ]
+ALERT = [
+    model.ValueMap(
+        {
+            "0": model.ValueMappingResult("held back", "blue"),
+            "1": model.ValueMappingResult("ticket", "orange"),
+            "2": model.ValueMappingResult("page", "red"),
+        }
+    )
+]
 
 
 def now(selector, by):
-    """A gateway and a textfile may both carry a series, and `job` and `instance` say nothing."""
+    """Query the present value, merging the copies of a series that a gateway and a textfile may both carry."""
     return f"max by ({by}) ({selector})"
 
 
 def over_time(selector, by):
-    """The worst in each step, so that zooming out hides no alarm, and a past of one point a window is drawn."""
+    """Query the highest value in each step, so that zooming out hides no alarm and backfilled points are drawn."""
     return f"max by ({by}) (max_over_time({selector}[$__interval]))"
 
 
 def measured(read, labels):
-    """Each check's score, or its distance where the thresholds are in the feature's own units."""
+    """Query each check's score, or its distance where the thresholds are in the feature's own units."""
     in_units = read(f'driftmon_threshold{{{labels}, measure="distance"}}', "feature")
     distance, score = (read(f"driftmon_{name}{{{labels}}}", "feature") for name in ("distance", "score"))
     return f"({distance} and {in_units} or {score})"
@@ -95,7 +104,7 @@ def timeline(title, about, query, width=24):
 
 
 def listing(title, about, width, columns, descending=True):
-    """A table of the labels, with a column for each (expression, field settings), sorted by the first."""
+    """Make a table of the labels, with a column for each (expression, field settings), sorted by the first."""
     queries = [instant(expression).format(PromQueryFormat.TABLE) for expression, _ in columns.values()]
     # Grafana calls the value "Value" when there is one query, and adds its letter when there are more.
     fields = [f"Value #{letter}" for letter in ascii_uppercase[: len(columns)]] if len(columns) > 1 else ["Value"]
@@ -109,6 +118,13 @@ def listing(title, about, width, columns, descending=True):
 
 
 VERDICT = {"mappings": STATUS, "custom.cellOptions": {"type": "color-background"}}
+
+
+def open_incidents(labels, *more):
+    """Make a table with a row for each open incident, pages first."""
+    by = ", ".join([*more, "incident", "kind", "since", "features", "summary"])
+    columns = {"Alert": (now(f"driftmon_incident{labels}", by), VERDICT | {"mappings": ALERT})}
+    return listing("Open incidents", "One for each cause. `driftmon accept` takes the id.", 24, columns)
 
 
 def variable(name, selector, label, *, many=False):
@@ -135,6 +151,7 @@ def fleet():
     status = now(f"driftmon_monitor_status{chosen}", "monitor")
     overdue = f"time() > {now(f'driftmon_due_timestamp_seconds{chosen}', 'monitor')}"
     silent = f"{now('driftmon_expected', 'monitor')} unless {now('driftmon_monitor_status', 'monitor')}"
+    urgency = now(f"driftmon_incident{chosen}", "monitor")
     alerting = 'min by (monitor) (ALERTS_FOR_STATE{alertname=~"Driftmon.+", monitor=~"$monitor"}) * 1000'
     ago = {"unit": "dateTimeFromNow"}
 
@@ -146,12 +163,12 @@ def fleet():
 
     verdicts = listing(
         "Monitors",
-        "Each monitor's newest verdict, and since when it is unwell: by its history, or else its oldest alert.",
+        "Each monitor's newest verdict, and when its oldest open incident began, or else its oldest alert.",
         24,
         {
             "Status": (status, VERDICT),
             "Unwell since": (f"{moment('unwell_since')} or {alerting}", ago),
-            "Alarming checks": (f"count by (monitor) (driftmon_status{chosen} > 0)", {}),
+            "Incidents": (f"count by (monitor) ({now(f'driftmon_incident{chosen}', 'monitor, incident')})", {}),
             "Window end": (moment("window_end"), {"unit": "dateTimeAsIso"}),
             "Checked": (moment("last_success"), ago),
             "Overdue from": (moment("due"), ago),
@@ -160,12 +177,18 @@ def fleet():
     link = {"title": "Open the monitor", "url": MONITOR_LINK + "${__value.text}"}
     past = timeline("Verdicts", "", ranged(over_time(f"driftmon_monitor_status{chosen}", "monitor"), "{{monitor}}"))
     panels = [
-        count("Critical", "Monitors whose newest window is critical.", f"{status} == 2", "red"),
-        count("Warning", "Monitors whose newest window is a warning.", f"{status} == 1", "orange"),
+        count("Paging", "Monitors with an incident that pages.", f"{urgency} == 2", "red"),
+        count("Tickets", "Monitors whose most urgent incident raises a ticket.", f"{urgency} == 1", "orange"),
         count("No data", "Monitors whose newest window could not be checked.", f"{status} == -1", "purple"),
         count("Stopped", "Monitors that are overdue by their own schedule.", overdue, "red"),
         count("Missing", "Monitors that are expected and have no metrics, or whose config is broken.", silent, "red"),
-        count("Ok", "Monitors whose newest window is ok.", f"{status} == 0", "green"),
+        count(
+            "Quiet",
+            "Monitors whose newest window was checked on time, and has no incident that raises an alert.",
+            f"{status} >= 0 unless {urgency} > 0 unless {overdue}",
+            "green",
+        ),
+        open_incidents(chosen, "monitor").override_by_name("monitor", [model.DynamicConfigValue("links", [link])]),
         verdicts.override_by_name("monitor", [model.DynamicConfigValue("links", [link])]),
         past.mappings(STATUS).data_links(
             [dashboard.DashboardLink(link["title"]).url(MONITOR_LINK + "${__field.labels.monitor}")]
@@ -196,12 +219,18 @@ def monitor():
     alarms = now(f"driftmon_status{{{own}}} != 0", "kind, feature, segment")
     drivers = now(f"driftmon_driver_rank{{{joint}}}", "feature, driver")
     shares = over_time(f"driftmon_missing_share{{{missing}, {chosen}}}", "feature, side")
+    incidents = ranged(over_time(f"driftmon_incident{{{own}}}", "incident, kind"), "{{incident}} ({{kind}})")
     left = f"{whole('due_timestamp_seconds')} - time()"
     panels = [
         number("Status", "The newest window's verdict.", whole("monitor_status"), width=6).mappings(STATUS),
         number("Window end", "", f"{whole('window_end_timestamp_seconds')} * 1000", width=6).unit("dateTimeAsIso"),
         number("Last check", "Its age.", f"time() - {whole('last_success_timestamp_seconds')}", width=6).unit("s"),
         number("Time until overdue", "By its own schedule.", left, (None, "red"), (0, "green"), width=6).unit("s"),
+        open_incidents(f"{{{own}}}").title("Incidents").height(6),
+        timeline("Incidents over time", "What each incident sent, for as long as it was open.", incidents)
+        .mappings(ALERT)
+        .span_nulls(False)
+        .height(6),
         listing("Checks that are not ok", "Of every kind and segment.", 12, {"Status": (alarms, VERDICT)}),
         by_pressure(panel(top, "Top features", f"Each feature's drift {multiple}", (12, 10), ranked)),
         by_pressure(timeline("Drift by feature and time", f"Each feature's drift {multiple}", heat)),

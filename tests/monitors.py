@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from prometheus_client.parser import text_string_to_metric_families
 
 from driftmon.config import as_monitor
-from driftmon.result import Check, Limits, Result
+from driftmon.result import DRIFT_KINDS, Check, Incident, Limits, Result
 
 FIRST = datetime(2024, 3, 1, tzinfo=UTC)
 SCORES = {"no_data": None, "ok": 0.05, "warning": 0.2, "critical": 0.9}
@@ -42,8 +42,24 @@ def a_check(status="critical", kind="distribution", feature="price", **fields):
     return Check(kind, None if kind == "volume" else feature, score=score, **fields)
 
 
+def an_incident(*checks, held=None, **fields):
+    """A new incident of these checks, whose kind and severity follow from the first."""
+    leader, features = checks[0], tuple(dict.fromkeys(check.feature for check in checks if check.feature))
+    usual = {
+        "id": f"{leader.kind}-{leader.feature}",
+        "kind": "drift" if leader.kind in DRIFT_KINDS else "broken",
+        "severity": "none" if held else "page" if leader.status == "critical" else "ticket",
+        "state": "new",
+        "since": FIRST,
+        "features": features,
+        "summary": f"{leader.feature} changed",
+    }
+    return Incident(**usual | fields, checks=tuple(check.key for check in checks), held=held)
+
+
 def a_result(number, *checks, name="shop", **fields):
-    """The result of the window that is day `number`."""
+    """The result of the window that is day `number`. Unless incidents are given, each alarm has its own."""
+    fields = {"incidents": tuple(an_incident(check) for check in checks if check.alarming)} | fields
     return Result(name, day(number), day(number + 1), 3000, 1000, checks or (a_check("ok"),), **fields)
 
 

@@ -1,8 +1,10 @@
-# One incident is one page: a monitor's alerts travel together, criticals page, and warnings become tickets.
+# Critical alerts page, and warnings become tickets.
 # Put your own pager and ticket system in place of the two webhooks.
 route:
   receiver: ticket
-  group_by: [monitor]
+  # A monitor's incidents that began in one window are one notification. A later incident is a notification of its own,
+  # so it is not lost in a page that someone has already acknowledged.
+  group_by: [monitor, since]
   group_wait: 30s
   group_interval: 5m
   repeat_interval: 24h
@@ -18,10 +20,10 @@ route:
       receiver: page
 
 inhibit_rules:
-  # Whoever is paged for a monitor needs no ticket for its warnings.
-  - source_matchers: [severity="critical", 'monitor=~".+"']
-    target_matchers: ['alertname=~"DriftmonDriftWarning|DriftmonDataSuspect"']
-    equal: [monitor]
+  # Whoever is paged for a window needs no ticket for the rest of what began in it.
+  - source_matchers: [severity="critical", 'incident=~".+"']
+    target_matchers: [severity="warning", 'incident=~".+"']
+    equal: [monitor, since]
 
 receivers:
   - name: page

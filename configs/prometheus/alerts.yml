@@ -1,4 +1,4 @@
-# The rules read each check's exported status, so thresholds live in the monitors' YAML and nowhere else.
+# Each open incident is one alert. driftmon decides what is an incident, so thresholds live only in the monitors' YAML.
 # A monitor's own `labels` pass through to its alerts.
 groups:
   - name: driftmon
@@ -12,65 +12,89 @@ groups:
             or (last_over_time(driftmon_expected[1d]) unless on (job, inventory) driftmon_inventory_timestamp_seconds)
           ) unless on (monitor) driftmon_monitor_status
 
-      - alert: DriftmonDriftCritical
-        expr: >-
-          max without (job, instance) (driftmon_status{kind=~"distribution|joint"} == 2 unless driftmon_muted)
-          or max without (alertname, alertstate, severity) (ALERTS{alertname="DriftmonDriftCritical"} and on (monitor) driftmon:unseen)
-        labels: {severity: critical}
-        annotations:
-          summary: &drifted >-
-            {{ $labels.monitor }}: {{ if eq $labels.kind "joint" }}the column group {{ end }}{{ $labels.feature }} has drifted
-            {{- if $labels.segment }} in {{ $labels.segment }}{{ end }}
-            {{- range $rank, $driver := printf "sort(min by (driver) (driftmon_driver_rank{monitor=%q, kind=%q, feature=%q, segment=%q}))" $labels.monitor $labels.kind $labels.feature $labels.segment | query }}
-            {{- if $rank }},{{ else }}, led by{{ end }} {{ $driver.Labels.driver }}{{ end }}
-          dashboard_url: &dashboard >-
-            {{ range printf "topk(1, driftmon_info{monitor=%q})" $labels.monitor | query }}{{ .Labels.dashboard_url }}{{ end }}
-          report_url: &report >-
-            {{ range printf "topk(1, driftmon_info{monitor=%q})" $labels.monitor | query }}{{ .Labels.report_url }}{{ end }}
-          runbook_url: docs/runbook.md#driftmondriftcritical
-
-      - alert: DriftmonDriftWarning
-        expr: >-
-          max without (job, instance) (driftmon_status{kind=~"distribution|joint"} == 1 unless driftmon_muted)
-          or max without (alertname, alertstate, severity) (ALERTS{alertname="DriftmonDriftWarning"} and on (monitor) driftmon:unseen)
-        labels: {severity: warning}
-        annotations:
-          summary: *drifted
-          dashboard_url: *dashboard
-          report_url: *report
-          runbook_url: docs/runbook.md#driftmondriftwarning
-
+      # An incident's sentence and columns change from window to window, and an alert with new labels is a new alert.
+      # So the rules drop those labels, and the annotations look them up: in the last day, if the metrics are gone.
       - alert: DriftmonDataBroken
         expr: >-
-          max without (job, instance) (driftmon_status{kind!~"distribution|joint"} == 2 unless driftmon_muted)
+          max without (job, instance, severity, summary, features) (driftmon_incident{kind="broken", severity="page"})
           or max without (alertname, alertstate, severity) (ALERTS{alertname="DriftmonDataBroken"} and on (monitor) driftmon:unseen)
         labels: {severity: critical}
         annotations:
-          summary: &broken >-
-            {{ $labels.monitor }}: {{ or $labels.feature "the row count" }} fails its {{ $labels.kind }} check
-            {{- if $labels.segment }} in {{ $labels.segment }}{{ end }}
-          dashboard_url: *dashboard
-          report_url: *report
+          summary: &sentence >-
+            {{ $labels.monitor }}: {{ $own := printf "driftmon_incident{monitor=%q, incident=%q}" $labels.monitor $labels.incident }}
+            {{- range printf "topk(1, %s or on () last_over_time(%s[1d]))" $own $own | query }}{{ .Labels.summary }}{{ end }}
+          dashboard_url: &dashboard >-
+            {{ $own := printf "driftmon_info{monitor=%q}" $labels.monitor }}
+            {{- range printf "topk(1, %s or on () last_over_time(%s[1d]))" $own $own | query }}{{ .Labels.dashboard_url }}{{ end }}
+          report_url: &report >-
+            {{ $own := printf "driftmon_info{monitor=%q}" $labels.monitor }}
+            {{- range printf "topk(1, %s or on () last_over_time(%s[1d]))" $own $own | query }}{{ .Labels.report_url }}{{ end }}
           runbook_url: docs/runbook.md#driftmondatabroken
 
       - alert: DriftmonDataSuspect
         expr: >-
-          max without (job, instance) (driftmon_status{kind!~"distribution|joint"} == 1 unless driftmon_muted)
+          max without (job, instance, severity, summary, features) (driftmon_incident{kind="broken", severity="ticket"})
           or max without (alertname, alertstate, severity) (ALERTS{alertname="DriftmonDataSuspect"} and on (monitor) driftmon:unseen)
         labels: {severity: warning}
         annotations:
-          summary: *broken
+          summary: *sentence
           dashboard_url: *dashboard
           report_url: *report
           runbook_url: docs/runbook.md#driftmondatasuspect
 
+      - alert: DriftmonDriftCritical
+        expr: >-
+          max without (job, instance, severity, summary, features) (driftmon_incident{kind="drift", severity="page"})
+          or max without (alertname, alertstate, severity) (ALERTS{alertname="DriftmonDriftCritical"} and on (monitor) driftmon:unseen)
+        labels: {severity: critical}
+        annotations:
+          summary: *sentence
+          dashboard_url: *dashboard
+          report_url: *report
+          runbook_url: docs/runbook.md#driftmondriftcritical
+
+      - alert: DriftmonDriftWarning
+        expr: >-
+          max without (job, instance, severity, summary, features) (driftmon_incident{kind="drift", severity="ticket"})
+          or max without (alertname, alertstate, severity) (ALERTS{alertname="DriftmonDriftWarning"} and on (monitor) driftmon:unseen)
+        labels: {severity: warning}
+        annotations:
+          summary: *sentence
+          dashboard_url: *dashboard
+          report_url: *report
+          runbook_url: docs/runbook.md#driftmondriftwarning
+
+      - alert: DriftmonPerformanceCritical
+        expr: >-
+          max without (job, instance, severity, summary, features) (driftmon_incident{kind="performance", severity="page"})
+          or max without (alertname, alertstate, severity) (ALERTS{alertname="DriftmonPerformanceCritical"} and on (monitor) driftmon:unseen)
+        labels: {severity: critical}
+        annotations:
+          summary: *sentence
+          dashboard_url: *dashboard
+          report_url: *report
+          runbook_url: docs/runbook.md#driftmonperformancecritical
+
+      - alert: DriftmonPerformanceWarning
+        expr: >-
+          max without (job, instance, severity, summary, features) (driftmon_incident{kind="performance", severity="ticket"})
+          or max without (alertname, alertstate, severity) (ALERTS{alertname="DriftmonPerformanceWarning"} and on (monitor) driftmon:unseen)
+        labels: {severity: warning}
+        annotations:
+          summary: *sentence
+          dashboard_url: *dashboard
+          report_url: *report
+          runbook_url: docs/runbook.md#driftmonperformancewarning
+
+      # An empty window is an incident of broken data. This covers any other window in which nothing was judged.
       - alert: DriftmonNoData
         expr: >-
           max without (job, instance) (driftmon_monitor_status == -1 unless driftmon_muted)
+          unless on (monitor) driftmon_incident{kind="broken", features=""}
           or max without (alertname, alertstate, severity) (ALERTS{alertname="DriftmonNoData"} and on (monitor) driftmon:unseen)
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.monitor }}: the last window had too little data to check"
+          summary: "{{ $labels.monitor }}: nothing in the last window could be checked"
           dashboard_url: *dashboard
           report_url: *report
           runbook_url: docs/runbook.md#driftmonnodata

@@ -17,10 +17,11 @@ from driftmon.config import Monitor, Ready, as_monitor
 from driftmon.errors import ConfigError, DriftmonError, TransientError
 from driftmon.operations.checking import Config, record
 from driftmon.operations.failures import deferred_failures
+from driftmon.operations.paging import failing_checks, unjudged
 from driftmon.operations.publishing import publish, retire
 from driftmon.operations.readiness import awaited, less_delay
 from driftmon.outputs import history
-from driftmon.result import STATUS_CODES, CheckKind, Result
+from driftmon.result import CheckKind, IncidentKind, Result
 from driftmon.windows import Window
 
 # What a check task returns: the result without its plots, with `checked_at`, with `complete` when an asset event
@@ -40,7 +41,7 @@ def retrying_only_transient() -> Iterator[None]:
 
 @contextmanager
 def opened(config: Config) -> Iterator[Monitor]:
-    """The monitor, for the length of a task: its connections open its stores, and its own errors don't retry."""
+    """Yield the monitor. In the block, its connections open its stores, and only transient errors are retried."""
     with retrying_only_transient():
         monitor = as_monitor(config)
         with stores(partial(connection_for, monitor)):
@@ -62,7 +63,7 @@ class WindowOperator(BaseOperator):
         self.at = at
 
     def windows(self, monitor: Monitor, context: Context) -> list[Window]:
-        """There are none when the two sides are compared whole."""
+        """Return the run's windows, oldest first. A monitor without a time column has none."""
         windows = run_windows(monitor, context, self.at)
         if monitor.window and not windows:
             raise AirflowSkipException("This partition completes no window.")
@@ -127,7 +128,7 @@ class DriftCheckOperator(WindowOperator):
 
 
 class DriftPublishOperator(BaseOperator):
-    """Exports a check's result, and emits `drift_asset` when an episode of drift calls for retraining.
+    """Exports a check's result, and emits `drift_asset` when a drift incident calls for retraining.
 
     :param config: the monitor's YAML file, or its settings as a mapping. Templated.
     :param result: the check task's `output`.
@@ -159,19 +160,19 @@ class DriftPublishOperator(BaseOperator):
             if link and "://" in link:
                 with attempt():
                     history.keep_report_url(monitor, link)
-            paging = publish(monitor, result, checked_at, connect, complete=summary["complete"])
-            if paging is not None and announce(monitor, result, paging, checked_at, self.alias, context):
-                self.log.info("A new episode of drift: emitted the asset event.")
+            published = publish(monitor, result, checked_at, connect, complete=summary["complete"])
+            if published and announce(monitor, result, checked_at, self.alias, context):
+                self.log.info("Emitted the asset event for new drift.")
         return None
 
 
 class DriftGateOperator(BaseOperator):
-    """Fails, or skips what follows, when a check's result reaches a level.
+    """Fails, or skips what follows, when an incident that nobody has accepted reaches a level.
 
     :param result: the check task's `output`.
-    :param level: the least status that closes the gate.
+    :param level: the gate closes when one of the incident's checks has this status or a worse one.
     :param action: `fail` this task without retries, or `skip` it and so what follows.
-    :param kinds: the kinds of check that count. Default: all.
+    :param kinds: the kinds of incident (`broken`, `drift`, `performance`) or of check that count. Default: all.
     :param allow_no_data: let a window through that could not be checked.
     """
 
@@ -183,14 +184,14 @@ class DriftGateOperator(BaseOperator):
         result: Summary,
         level: Literal["warning", "critical"] = "critical",
         action: Literal["fail", "skip"] = "fail",
-        kinds: Collection[CheckKind] = get_args(CheckKind),
+        kinds: Collection[IncidentKind | CheckKind] = get_args(CheckKind),
         allow_no_data: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         _one_of("level", [level], ("warning", "critical"))
         _one_of("action", [action], ("fail", "skip"))
-        _one_of("kinds", kinds, get_args(CheckKind))
+        _one_of("kinds", kinds, get_args(IncidentKind) + get_args(CheckKind))
         self.result = result
         self.level = level
         self.action = action
@@ -201,16 +202,20 @@ class DriftGateOperator(BaseOperator):
         with retrying_only_transient():
             summary = _handed_on(self.result)
         results = map(Result.from_dict, [*summary["earlier"], summary])
-        if objections := [objection for result in results for objection in self._objections(result)]:
+        if objections := list(dict.fromkeys(text for result in results for text in self._objections(result))):
             closed = AirflowFailException if self.action == "fail" else AirflowSkipException
             raise closed(f"The gate is closed: {'; '.join(objections[:10])}.")
 
     def _objections(self, result: Result) -> Iterator[str]:
-        if (result.reason or result.status == "no_data") and not self.allow_no_data:
+        if unjudged(result) and not self.allow_no_data:
             yield f"the window could not be checked ({result.reason or 'no data'})"
-        for check in result.checks:
-            if check.kind in self.kinds and STATUS_CODES[check.status] >= STATUS_CODES[self.level]:
-                yield f"{check.feature or 'the row count'} is {check.status} ({check.kind})"
+        incidents = {key: incident for incident in result.incidents for key in incident.checks}
+        for check in failing_checks(result, self.level):
+            incident = incidents.get(check.key)
+            if incident and (incident.kind in self.kinds or check.kind in self.kinds):
+                yield f"{incident.summary.rstrip('.')} (incident {incident.id})"
+            elif check.kind in self.kinds:
+                yield f"{check.feature or 'the window'} is {check.status} ({check.kind})"
 
 
 def _one_of(name: str, given: Collection[str], allowed: Sequence[str]) -> None:

@@ -24,7 +24,7 @@ def _shards(monitor: Monitor) -> Shards:
 
 
 def _folder(monitor: Monitor, context: Context, *windows: Window) -> str:
-    """Each run has its own, so two runs for one window never mix their shards."""
+    """Return the run's own folder for shards, so that two runs for one window never mix theirs."""
     run = context["dag_run"]
     own = sha256(f"{run.dag_id}/{run.run_id}".encode()).hexdigest()[:16]
     return storage.join(_shards(monitor).path, monitor.name, own, *(stamp(window.end) for window in windows))

@@ -26,7 +26,7 @@ def register(app: typer.Typer) -> None:
 
 @contextmanager
 def loaded(config: Path) -> Iterator["Monitor"]:
-    """The file's monitor. When the block finds it at odds with its data, every such problem is raised, with lines."""
+    """Yield the file's monitor. If the block finds that it does not fit its data, raise every such problem by line."""
     from driftmon.config import load_monitor
 
     monitor = load_monitor(config)

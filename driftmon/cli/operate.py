@@ -4,11 +4,16 @@ import json
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from driftmon.errors import ConfigError
+from driftmon.result import Status
+
+if TYPE_CHECKING:
+    from driftmon.operations.fleet import Standing
+    from driftmon.outputs.terminal import Row
 
 Configs = Annotated[list[Path], typer.Argument(help="Monitors' YAML files, or folders of them.", show_default=False)]
 
@@ -21,14 +26,11 @@ def register(app: typer.Typer) -> None:
 def status(
     configs: Configs, as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines.")] = False
 ) -> None:
-    """Show the newest stored verdict of each monitor, worst first."""
+    """Show each monitor's newest stored verdict and its open incidents, worst first."""
     from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
 
     from driftmon.operations.fleet import load_fleet, standings
-    from driftmon.outputs.findings import printable, window_name
-    from driftmon.outputs.terminal import STYLES
+    from driftmon.outputs.terminal import print_table
 
     fleet = load_fleet(configs)
     rows = standings(fleet, datetime.now(UTC))
@@ -37,21 +39,20 @@ def status(
         for row in rows:
             print(json.dumps(row.to_dict()))
         raise typer.Exit(code)
-    styles = {str(name): style for name, style in STYLES.items()} | {"error": STYLES["critical"]}
-    table = Table(box=None, pad_edge=False)
-    for head in ("monitor", "status", "window", "checked (UTC)", "causes"):
-        table.add_column(head, overflow="fold")
-    for row in rows:
-        checked = f"{row.checked_at:%Y-%m-%d %H:%M}{', overdue' if row.overdue else ''}" if row.checked_at else ""
-        table.add_row(
-            Text(printable(row.monitor)),
-            Text(row.status.replace("_", " "), styles.get(row.status, "dim")),
-            window_name(row.result) if row.result else "",
-            checked,
-            Text("\n".join(map(printable, row.note.splitlines()))),
-        )
-    Console().print(table)
+    heads = "Status", "Monitor", "Alert", "Window", "Checked (UTC)"
+    print_table(Console(), heads, list(map(_status_row, rows)), text_columns=len(heads), note="Open incidents")
     raise typer.Exit(code)
+
+
+def _status_row(standing: "Standing") -> "Row":
+    from driftmon.outputs.findings import window_name
+    from driftmon.outputs.terminal import Row
+
+    result, at = standing.result, standing.checked_at
+    checked = f"{at:%Y-%m-%d %H:%M}{', overdue' if standing.overdue else ''}" if at else ""
+    cells = standing.monitor, standing.alert or "", window_name(result) if result else "", checked
+    colour: Status | None = result.status if result else "critical" if standing.status == "error" else None
+    return Row(colour, (standing.status.replace("_", " "), *cells), standing.note.splitlines())
 
 
 def publish(configs: Configs) -> None:

@@ -2,20 +2,17 @@
 
 import json
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from driftmon import storage
 from driftmon.cli.configure import loaded
-from driftmon.errors import ConfigError, DriftmonError
-from driftmon.result import STATUS_CODES, Check, Result
-
-if TYPE_CHECKING:
-    from driftmon.config import Monitor
+from driftmon.errors import ConfigError
+from driftmon.result import Result
 
 log = logging.getLogger("driftmon")
 
@@ -38,7 +35,7 @@ def register(app: typer.Typer) -> None:
         app.command(rich_help_panel="Checking data")(command)
 
 
-def _show(result: Result, as_json: bool, paging: Sequence[Check] | None = None) -> None:
+def _show(result: Result, as_json: bool) -> None:
     if as_json:
         print(json.dumps(result.to_dict(), allow_nan=False), flush=True)
         return
@@ -46,20 +43,7 @@ def _show(result: Result, as_json: bool, paging: Sequence[Check] | None = None) 
 
     from driftmon.outputs.terminal import print_result
 
-    print_result(result, Console(), paging)
-
-
-def _paging(monitor: "Monitor", result: Result) -> Sequence[Check] | None:
-    """Which alarms raise an alert, or None when the history cannot be read: the verdict is shown all the same."""
-    from driftmon.operations import paging_checks
-    from driftmon.outputs import history
-
-    try:
-        stored = history.recent(monitor, result.end, monitor.alert_after) if monitor.alert_after > 1 else []
-    except DriftmonError:
-        return None
-    earlier = stored[:-1] if stored and stored[-1].end == result.end else stored
-    return paging_checks(monitor, [*earlier, result])
+    print_result(result, Console())
 
 
 def _save(page: str, path: str) -> None:
@@ -70,9 +54,9 @@ def _save(page: str, path: str) -> None:
 def _fail_on(level: Level | None, results: Iterable[Result]) -> None:
     if level is None:
         return
-    from driftmon.operations.paging import unjudged
+    from driftmon.operations.paging import failing_checks, unjudged
 
-    if any(unjudged(result) or STATUS_CODES[result.status] >= STATUS_CODES[level.value] for result in results):
+    if any(unjudged(result) or failing_checks(result, level.value) for result in results):
         raise typer.Exit(3)
 
 
@@ -132,10 +116,9 @@ def check(
         with attempt(), progress_bar("Checking") as progress:
             operations.check(monitor, at, progress, scored.append)
         for result in scored:
-            paging = _paging(monitor, result)
-            _show(result, as_json, paging)
+            _show(result, as_json)
             if html:
-                write_report(monitor, result, html, paging)
+                write_report(monitor, result, html)
     if monitor.window and not at and not scored[0].live_rows:
         log.info("The last complete window has no rows. To check an earlier one, give its end with --at.")
     _fail_on(fail_on, scored)
@@ -149,15 +132,14 @@ def backtest(
     html: Html = None,
     fail_on: FailOn = None,
 ) -> None:
-    """Check every window of a span, and count how often each check alarms. Nothing is stored or published."""
+    """Check every window of a span, and show the incidents that would open. Nothing is stored or published."""
     from rich.console import Console
 
     from driftmon import pipeline
-    from driftmon.operations import paging_checks
     from driftmon.outputs.terminal import print_backtest, progress_bar
     from driftmon.windows import parse_moment, windows_between
 
-    results, paging = [], []
+    results = []
     with loaded(config) as monitor, progress_bar("Backtest") as progress:
         if monitor.window is None:
             raise ConfigError(f"{config} has no windows to replay. Set `time_column`, or use `driftmon check`.")
@@ -166,15 +148,14 @@ def backtest(
             raise ConfigError(f"No whole window of {monitor.window} lies from {start} to {end}. Give a later --end.")
         for result in pipeline.backtest(monitor, windows, progress):
             results.append(result)
-            paging.append(paging_checks(monitor, results))
             if as_json:
                 _show(result, as_json)
     if not as_json:
-        print_backtest(results, Console(), paging)
+        print_backtest(results, Console())
     if html:
         from driftmon.outputs.report import render_backtest
 
-        _save(render_backtest(results, paging), html)
+        _save(render_backtest(results), html)
     _fail_on(fail_on, results)
 
 

@@ -16,13 +16,13 @@ from driftmon import storage
 from driftmon.config import Export, Monitor, inspect_monitor, load_monitor, monitor_files
 from driftmon.errors import ConfigError, DriftmonError
 from driftmon.operations.failures import deferred_failures
-from driftmon.operations.paging import paging_checks
 from driftmon.operations.publishing import Connect, from_environment, publish_stored, retire
 from driftmon.operations.schedule import due
 from driftmon.outputs import history
+from driftmon.outputs.incidents import Alert, alert_of, alerting_checks, open_incidents, sentence
 from driftmon.outputs.metrics import Metric, Sample, exposition, monitor_labels
 from driftmon.outputs.prometheus import Gateway
-from driftmon.result import Result
+from driftmon.result import Incident, Result
 
 log = logging.getLogger("driftmon")
 
@@ -62,50 +62,53 @@ class Standing:
 
     monitor: str
     status: str  # the result's, or retired, unknown or error
-    note: str = ""
+    note: str = ""  # a line for each open incident, or for each reason that there is no verdict
     result: Result | None = None
     checked_at: datetime | None = None
     overdue: bool = False
     muted: int = 0  # how many of its alarms raise no alert
 
+    @property
+    def incidents(self) -> list[Incident]:
+        return open_incidents(self.result) if self.result else []
+
+    @property
+    def alert(self) -> Alert | None:
+        return alert_of(*self.incidents) if self.result else None
+
     def to_dict(self) -> dict[str, Any]:
         window = self.result and self.result.to_dict(plots=False)["window"]
         times = {"window": window, "checked_at": self.checked_at and self.checked_at.isoformat()}
         remarks = {"overdue": self.overdue, "muted": self.muted, "note": self.note}
-        return {"monitor": self.monitor, "status": self.status, **times, **remarks}
+        alerts = {"alert": self.alert, "incidents": [incident.to_dict() for incident in self.incidents]}
+        return {"monitor": self.monitor, "status": self.status, **times, **remarks, **alerts}
 
 
 def standings(fleet: Fleet, now: datetime) -> list[Standing]:
-    """Worst first."""
+    """Return each monitor's standing: errors first, then monitors that page, then those with tickets, then the rest."""
     rows = [Standing(file.name, "error", problem) for file, problem in fleet.broken.items()]
     rows += [_standing(monitor, now) for monitor in fleet.monitors.values()]
-    order = ("error", "critical", "no_data", "warning", "unknown", "ok", "retired")
-    return sorted(rows, key=lambda row: (order.index(row.status), not row.overdue, row.monitor))
+    order = ("error", "page", "ticket", "critical", "no_data", "warning", "unknown", "ok", "retired")
+
+    def rank(row: Standing) -> tuple[int, bool, str]:
+        return order.index(row.alert if row.alert in ("page", "ticket") else row.status), not row.overdue, row.monitor
+
+    return sorted(rows, key=rank)
 
 
 def _standing(monitor: Monitor, now: datetime) -> Standing:
-    from driftmon.outputs.findings import causes
-
     if not monitor.enabled:
         return Standing(monitor.name, "retired")
     try:
         if not (stored := history.entries(history.folder(monitor))):
             return Standing(monitor.name, "unknown", "never checked" if monitor.history else "keeps no history")
-        results, checked_at = (
-            [entry.read() for entry in stored[-monitor.alert_after :]],
-            storage.modified(stored[-1].uri),
-        )
+        result, checked_at = stored[-1].read(), storage.modified(stored[-1].uri)
     except DriftmonError as error:
         return Standing(monitor.name, "error", str(error))
-    result, overdue = results[-1], now > due(monitor, checked_at)
-    alarms = sum(check.alarming for check in result.checks)
-    muted = alarms - len(paging_checks(monitor, results))
-    note = causes(result)
-    if muted:
-        note += "; muted" if muted == alarms else f"; {muted} of {alarms} alarms muted"
-    elif result.status == "no_data" and result.event:
-        muted, note = 1, f"{note}; muted"
-    return Standing(monitor.name, result.status, note, result, checked_at, overdue, muted)
+    note = "\n".join(f"{item.id}: {sentence(item)}" for item in open_incidents(result)) or result.reason or ""
+    muted = sum(check.alarming for check in result.checks) - len(alerting_checks(result))
+    muted += result.status == "no_data" and bool(result.event)
+    return Standing(monitor.name, result.status, note, result, checked_at, now > due(monitor, checked_at), muted)
 
 
 def publish_fleet(fleet: Fleet) -> None:
@@ -156,7 +159,7 @@ def export_expected(fleet: Fleet, inventory: str, connect: Connect = from_enviro
 
 
 def _readable_export(file: Path) -> Export:
-    """What is sound of a broken file's `export`. When shared defaults break every file, no other names the gateway."""
+    """Return the valid part of a broken file's `export`. If every file is broken, nothing else names the gateway."""
     with suppress(DriftmonError):
         if monitor := inspect_monitor(file).monitor:
             return monitor.export
@@ -164,7 +167,7 @@ def _readable_export(file: Path) -> Export:
 
 
 def attempt_all(steps: Iterable[Callable[[], None]]) -> None:
-    """Run every step, and only then fail for those that did."""
+    """Run every step, and then raise the errors of those that failed."""
     with deferred_failures() as attempt:
         for step in steps:
             with attempt():

@@ -1,44 +1,43 @@
-"""Which alarms reach a person, and which call for retraining. Pure functions of a monitor and its results."""
+"""What a result's incidents call for: which checks alert, what closes a gate, and when to retrain."""
 
 from collections.abc import Sequence
 
 from driftmon.config import Monitor
-from driftmon.result import DRIFT_KINDS, STATUS_CODES, Check, Result
+from driftmon.outputs.incidents import alerting_checks, open_incidents, unaccepted
+from driftmon.result import STATUS_CODES, Check, Incident, Result, Status
 
 
 def paging_checks(monitor: Monitor, results: Sequence[Result]) -> list[Check]:
-    """The checks of the last result that raise an alert, given the results up to it, oldest first.
-
-    Broken data alerts at once. Drift alerts when it has lasted for `alert_after` checked windows in a row. One that
-    was not checked breaks no row: a monitor that runs less often than once a window would never page.
-    """
-    run = results[-monitor.alert_after :]
-    lasted = len(run) == monitor.alert_after and all(map(drift, run))
-    alarms = (check for check in results[-1].checks if check.alarming and check.pages)
-    return [check for check in alarms if lasted or check.kind not in DRIFT_KINDS]
-
-
-def drift(result: Result) -> list[Check]:
-    """The drift that counts: not in a dated event, and not in an unimportant feature."""
-    alarms = (check for check in result.checks if check.kind in DRIFT_KINDS and check.alarming and check.pages)
-    return [] if result.event else list(alarms)
-
-
-def broken(result: Result) -> bool:
-    return any(check.alarming and check.kind not in DRIFT_KINDS for check in result.checks)
-
-
-def retraining_causes(monitor: Monitor, result: Result, paging: Sequence[Check]) -> list[Check]:
-    """The paging drift that is bad enough to retrain on. Broken data is never trained on."""
-    level = STATUS_CODES[monitor.retrain_on]
-    return [] if broken(result) else [check for check in paging if STATUS_CODES[check.status] >= level]
-
-
-def ends_episode(result: Result) -> bool:
-    """Whether the window shows that the drift is over. An empty or broken one, or an event, can't show that."""
-    return result.status != "no_data" and not (result.event or drift(result) or broken(result))
+    """Return the last result's checks that raise an alert. Its incidents already reflect the monitor's settings."""
+    return alerting_checks(results[-1])
 
 
 def unjudged(result: Result) -> bool:
     """Whether the window as a whole could not be checked, so that nothing shows its data to be sound."""
     return bool(result.reason) or result.status == "no_data"
+
+
+def failing_checks(result: Result, level: Status) -> list[Check]:
+    """Return the checks at this level or a worse one, except those of an incident that someone has accepted."""
+    accepted = {key for incident in open_incidents(result) if incident.held == "accepted" for key in incident.checks}
+    reached = (check for check in result.checks if STATUS_CODES[check.status] >= STATUS_CODES[level])
+    return [check for check in reached if check.key not in accepted]
+
+
+def retraining_causes(monitor: Monitor, result: Result) -> list[Incident]:
+    """Return the alerting drift incidents that reach `retrain_on`, or none while the data is broken."""
+    if _broken(result):
+        return []
+    reached = {check.key for check in failing_checks(result, monitor.retrain_on)}
+    drifts = (incident for incident in result.incidents if incident.kind == "drift" and incident.alerting)
+    return [incident for incident in drifts if reached.intersection(incident.checks)]
+
+
+def shows_no_drift(result: Result) -> bool:
+    """Whether the window shows that any drift is over. An empty or broken window, or one in an event, cannot."""
+    drifts = (incident for incident in unaccepted(result) if incident.kind == "drift" and incident.held != "importance")
+    return not (unjudged(result) or result.event or _broken(result) or any(drifts))
+
+
+def _broken(result: Result) -> bool:
+    return any(incident.kind == "broken" for incident in unaccepted(result))

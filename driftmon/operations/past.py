@@ -1,14 +1,12 @@
 """Past results as OpenMetrics, so that a new dashboard starts with a past."""
 
 import logging
-from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from driftmon.config import Monitor
 from driftmon.errors import ConfigError, DataError
-from driftmon.operations.paging import paging_checks
 from driftmon.operations.schedule import due
 from driftmon.outputs import history
 from driftmon.outputs.metrics import Sample, Times, openmetrics, result_samples
@@ -73,12 +71,7 @@ def _old_enough(results: Sequence[tuple[datetime, Result]]) -> list[tuple[dateti
 def _past_metrics(monitor: Monitor, results: Sequence[tuple[datetime, Result]]) -> bytes:
     """Give each series one point for each result, as if it had been checked at its window's end."""
     samples: list[Sample] = []
-    recent: deque[Result] = deque(maxlen=monitor.alert_after)
-    unwell_since = None
     for moment, result in _old_enough(results):
-        recent.append(result)
-        unwell_since = None if result.status == "ok" else unwell_since or result.start or moment
-        times = Times(moment, due(monitor, moment), unwell_since)
-        own = result_samples(monitor, result, paging_checks(monitor, list(recent)), times)
+        own = result_samples(monitor, result, Times(moment, due(monitor, moment)))
         samples += [replace(sample, at=moment) for sample in own]
     return openmetrics(samples)

@@ -1,25 +1,23 @@
 """Sending a result to where the config says, unless a newer window is already there."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from driftmon import storage
 from driftmon.config import Monitor, Pushgateway
 from driftmon.errors import ConfigError, DataError, DriftmonError
 from driftmon.operations.failures import Attempt, deferred_failures
-from driftmon.operations.paging import paging_checks
 from driftmon.operations.readiness import marked
 from driftmon.operations.schedule import due
 from driftmon.outputs import history
-from driftmon.outputs.metrics import Metric, Times, exposition, read_gauge, result_samples
+from driftmon.outputs.metrics import Metric, Times, exposition, read_gauge, result_samples, verdict_samples
 from driftmon.outputs.prometheus import Gateway, locked_textfile
-from driftmon.result import Check, Result
+from driftmon.result import Result
 from driftmon.windows import Window
 
 log = logging.getLogger("driftmon")
 
-UNWELL_WINDOWS = 100  # how far back the start of a bad spell is looked for
 CLOCK_SKEW = timedelta(minutes=1)  # how far a worker's clock may lag the scheduler's
 
 Connect = Callable[[Pushgateway], Gateway]
@@ -34,7 +32,10 @@ def from_environment(settings: Pushgateway) -> Gateway:
 
 
 def withheld(monitor: Monitor, result: Result, checked_at: datetime, complete: bool) -> str | None:
-    """Why this result is neither stored nor published, if it isn't. `complete` is the word of the data's producer."""
+    """Return why this result must be neither stored nor published, or None if it may be.
+
+    `complete` means that the data's producer has declared the window whole, even if it has not ended by the clock.
+    """
     if not monitor.enabled:
         return "the monitor has `enabled: false`"
     if not (result.start and result.end):
@@ -55,81 +56,57 @@ def publish(
     connect: Connect = from_environment,
     *,
     complete: bool = False,
-) -> list[Check] | None:
-    """Publish a result. Return the checks that page, or None when a newer window is already published.
+) -> bool:
+    """Publish a result. Return False if it is withheld, or if a newer window is published in its place.
 
     When the history or one destination fails, what is known goes to the other destinations before the error is raised.
     """
     if reason := withheld(monitor, result, checked_at, complete):
         log.warning("Not stored or published: %s.", reason)
-        return None
+        return False
     with deferred_failures() as attempt:
-        if newer := _newer_windows(monitor, result, attempt):
-            log.info("Not published: the history holds a newer window.")
-            if newer < monitor.alert_after:
-                log.info("This window counts towards `alert_after`, so the newest is published again.")
-                publish_stored(monitor, connect)
-            return None
-        paging = [check for check in result.checks if check.alarming and check.pages]  # if windows cannot be counted
-        with attempt():
-            paging = paging_checks(monitor, _leading_to(monitor, result))
-        if not _export(monitor, result, paging, checked_at, connect, attempt):
-            log.info("Not published: the metrics are of a newer window.")
-            return None
-        if monitor.export.report:
-            with attempt():
-                write_report(monitor, result, monitor.export.report)
-        # A gateway can't compare and swap: a run that finished meanwhile may just have been overwritten.
-        if _newer_windows(monitor, result, attempt):
-            publish_stored(monitor, connect)
-            return None
-    return paging
+        if not _superseded(monitor, result, attempt):
+            if not _export(monitor, result, checked_at, connect, attempt):
+                log.info("Not published: the metrics are of a newer window.")
+                return False
+            if monitor.export.report:
+                with attempt():
+                    write_report(monitor, result, monitor.export.report)
+            # A gateway can't compare and swap: a run that finished meanwhile may just have been overwritten.
+            if not _superseded(monitor, result, attempt):
+                return True
+        # An older window may also have changed the newest one's incidents.
+        log.info("The history holds a newer window, which is published in this one's place.")
+        publish_stored(monitor, connect)
+    return False
 
 
-def _newer_windows(monitor: Monitor, result: Result, attempt: Attempt) -> int:
-    """Count the stored windows that end after this one. A history that cannot be listed shows none."""
-    stored = []
+def _superseded(monitor: Monitor, result: Result, attempt: Attempt) -> bool:
+    """Whether the history holds a later window. One that cannot be listed is taken to hold none."""
+    ends = []
     with attempt():
-        stored = history.entries(history.folder(monitor))
-    return sum(entry.end > result.end for entry in stored) if result.end else 0
+        ends = [entry.end for entry in history.entries(history.folder(monitor))]
+        if monitor.alert_after > 1 and not (result.end in ends if result.end else ends):
+            raise ConfigError(  # if each worker has a history of its own, drift is held back for ever
+                f"`alert_after` counts the windows in {monitor.history}, and this one is not there. "
+                "Put `history` where every worker can read it, such as on an object store."
+            )
+    return bool(result.end and ends and max(ends) > result.end)
 
 
-def _leading_to(monitor: Monitor, result: Result) -> list[Result]:
-    """The stored results that paging needs, and this one in the place of its own."""
-    if monitor.alert_after == 1:
-        return [result]
-    stored = history.recent(monitor, result.end, monitor.alert_after)
-    if not stored or stored[-1].end != result.end:  # counting what can't be seen would mute drift for ever
-        raise ConfigError(
-            f"`alert_after` counts the windows in {monitor.history}, and this one is not there. "
-            "Put `history` where every worker can read it, such as on an object store."
-        )
-    return [*stored[:-1], result]
-
-
-def _unwell_since(monitor: Monitor, result: Result) -> datetime | None:
-    since = None
-    for entry in reversed(history.entries(history.folder(monitor), result.end)[-UNWELL_WINDOWS:]):
-        if (stored := entry.read()).status == "ok":
-            break
-        since = stored.start or entry.end
-    return since
-
-
-def _export(
-    monitor: Monitor, result: Result, paging: list[Check], checked_at: datetime, connect: Connect, attempt: Attempt
-) -> bool:
+def _export(monitor: Monitor, result: Result, checked_at: datetime, connect: Connect, attempt: Attempt) -> bool:
     """Write the textfile and push to the gateway. Return False when one of them holds a newer window."""
     textfile, pushgateway = monitor.export.textfile, monitor.export.pushgateway
     if not (textfile or pushgateway):
         return True
-    unwell_since, link = None, monitor.report_url
-    with attempt():
-        unwell_since = _unwell_since(monitor, result)
+    link, times = monitor.report_url, Times(checked_at, due(monitor, checked_at))
     with attempt():
         link = link or history.report_url(monitor, result.end)
-    times = Times(checked_at, due(monitor, checked_at), unwell_since)
-    text = exposition(result_samples(monitor.model_copy(update={"report_url": link}), result, paging, times))
+    linked = monitor.model_copy(update={"report_url": link})
+    samples = verdict_samples(linked, result, times)
+    with attempt():  # too many series must not cost the alerts
+        samples = result_samples(linked, result, times)
+    text = exposition(samples)
     with attempt():
         if textfile and not _write_textfile(monitor, result, text, textfile):
             return False
@@ -176,7 +153,7 @@ def _other_owner(monitor: Monitor, exposed: bytes) -> str | None:
     return min(read_gauge(exposed, Metric.MONITOR_STATUS).keys() - {monitor.name}, default=None)
 
 
-def write_report(monitor: Monitor, result: Result, uri: str, paging: Sequence[Check] | None = None) -> None:
+def write_report(monitor: Monitor, result: Result, uri: str) -> None:
     """Write a window's report, with trends from the stored windows that can be read. Then fail for any other."""
     from driftmon.outputs.report import render_report
 
@@ -188,7 +165,7 @@ def write_report(monitor: Monitor, result: Result, uri: str, paging: Sequence[Ch
                     past.append(entry.read())
         # What Airflow hands on has no plots, and the stored copy does.
         stored = past and (past[-1].end, past[-1].fingerprints) == (result.end, result.fingerprints)
-        storage.write_bytes(uri, render_report(past[-1] if stored else result, past, paging).encode())
+        storage.write_bytes(uri, render_report(past[-1] if stored else result, past).encode())
         log.info("Wrote the report to %s", uri)
 
 

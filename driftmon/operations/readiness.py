@@ -14,7 +14,7 @@ log = logging.getLogger("driftmon")
 
 
 def awaited(monitor: Monitor, window: Window, now: datetime, ready: Ready | None) -> str | None:
-    """What the window still lacks, in words. Past the deadline nothing is awaited: what is there gets checked."""
+    """Say what the window is still waiting for. Return None if it is ready, or if its deadline has passed."""
     if ready is None or now >= shift(window.end, ready.deadline, 1, monitor.timezone):
         return None
     if ready.marker and not storage.exists(marker := _dated(ready.marker, window.end, monitor.timezone)):
@@ -38,7 +38,7 @@ def marked(monitor: Monitor, window: Window) -> bool:
 
 
 def _dated(pattern: str, end: datetime, zone: str) -> str:
-    """The marker of the last partition before `end`, which is the last to arrive."""
+    """Fill in the marker's pattern for the last partition before `end`, which is the last to arrive."""
     last = in_zone(end - timedelta(seconds=1), zone)
     return re.sub(r"%[YmdHM]", lambda code: last.strftime(code[0]), pattern)
 
@@ -51,12 +51,12 @@ def _holds(monitor: Monitor, window: Window, rows: int) -> bool:
 
 
 def less_delay(monitor: Monitor, moment: datetime) -> datetime:
-    """The latest end of a window that may be checked at this moment."""
+    """Subtract the monitor's `delay`, which gives the latest end of a window that may be checked at this moment."""
     return shift(moment, monitor.delay, -1, monitor.timezone) if monitor.delay else moment
 
 
 def newest_ready(monitor: Monitor, length: Duration, now: datetime) -> Window:
-    """The last complete window whose data is in, or is no longer waited for."""
+    """Return the last complete window whose data has arrived, or whose deadline has passed."""
     window = last_complete(less_delay(monitor, now), length, monitor.timezone)
     while reason := awaited(monitor, window, now, monitor.ready):
         log.warning("The window ending %s is not ready: %s. Taking the one before.", window.end.isoformat(), reason)

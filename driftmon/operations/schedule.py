@@ -11,7 +11,7 @@ LEAST_GRACE, MOST_GRACE = timedelta(minutes=30), timedelta(hours=6)
 
 
 def cron(monitor: Monitor) -> str:
-    """The monitor's schedule, or one with a run at the end of every window (and more, where cron can't say that)."""
+    """Return the monitor's cron schedule, or else one that runs at every window's end (and more often, if it must)."""
     window = monitor.window or DAY
     # Cron's week ends on Sunday morning, a day before a weekly window does.
     if isinstance(monitor.schedule, str) and (monitor.schedule, window.unit) != ("@weekly", "w"):
@@ -31,7 +31,7 @@ def cron(monitor: Monitor) -> str:
 
 
 def next_run(monitor: Monitor, after: datetime) -> datetime:
-    """By the monitor's cron schedule. A monitor without one is expected to run once a window."""
+    """Return the monitor's next scheduled run. One without a cron schedule is expected to run once a window."""
     if not isinstance(monitor.schedule, str):
         return shift(after, monitor.window or DAY, 1, monitor.timezone)
     from croniter import croniter
@@ -41,7 +41,7 @@ def next_run(monitor: Monitor, after: datetime) -> datetime:
 
 
 def due(monitor: Monitor, checked_at: datetime) -> datetime:
-    """The next run, plus the longest that it may wait for data, plus a quarter of the period to finish in."""
+    """Return when the next result is overdue: the next run, plus its longest wait for data, plus time to finish."""
     run = next_run(monitor, checked_at)
     waits = (monitor.delay, monitor.ready and monitor.ready.deadline)
     wait = timedelta(seconds=max(duration.seconds if duration else 0 for duration in waits))

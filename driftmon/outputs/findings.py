@@ -1,23 +1,21 @@
-"""Results as people read them, in the terminal and in the report alike: grouped, ranked and put into words."""
+"""Grouping, ranking and wording of checks, shared by the terminal and the report."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from datetime import time
+from dataclasses import dataclass
+from datetime import datetime, time
 
 from driftmon.explain import words
-from driftmon.result import STATUS_CODES, Check, CheckKey, Result, Status
-
-Paging = Sequence[Check]  # those of a window's checks that raise an alert, after events and `alert_after`
+from driftmon.outputs.incidents import alerting_checks
+from driftmon.result import STATUS_CODES, Check, CheckKey, Incident, Result, Status
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One check, standing also for the other segments in which the same thing was found."""
+    """A check to show, with the checks of the same kind and feature in other segments."""
 
     check: Check
     others: tuple[Check, ...]
-    waiting: bool = False  # for `alert_after` windows in a row
 
     @property
     def note(self) -> str:
@@ -29,16 +27,12 @@ class Finding:
             notes.append(f"against the {check.details['reference'].replace('_', ' ')} reference")
         if self.others:
             notes.append(f"also in {words.listing([other.segment or 'all rows' for other in self.others])}")
-        if check.alarming and not check.pages:
-            notes.append("does not page")
-        elif self.waiting:
-            notes.append("does not page yet (alert_after)")
         return "; ".join(note.rstrip(".") for note in notes if note)
 
 
 @dataclass(frozen=True)
 class Tally:
-    """One check's record over a backtest."""
+    """How often one check alarmed in a backtest."""
 
     worst: Check
     statuses: Counter[Status]
@@ -54,7 +48,7 @@ class Tally:
 
 
 def findings(checks: Iterable[Check]) -> list[Finding]:
-    """One for each kind and feature, in the checks' order. All rows lead, unless a segment is worse."""
+    """Group checks by kind and feature. The check of all rows represents its group, unless a segment's is worse."""
     groups: dict[tuple[str, str | None], list[Check]] = {}
     for check in checks:
         groups.setdefault((check.kind, check.feature), []).append(check)
@@ -65,30 +59,12 @@ def findings(checks: Iterable[Check]) -> list[Finding]:
     ]
 
 
-def alarms(result: Result, paging: Paging | None = None) -> list[Finding]:
-    sent = {check.key for check in paging or ()}
-    found = findings(check for check in result.checks if check.alarming)
-    return [replace(item, waiting=paging is not None and item.check.key not in sent) for item in found]
-
-
-def paging_of(results: Sequence[Result], given: Sequence[Paging] | None) -> Sequence[Paging]:
-    """What was decided for each window; failing that, every alarm that may page does so at once."""
-    return given or [[check for check in result.checks if check.alarming and check.pages] for result in results]
-
-
-def outcome(result: Result, paging: Paging) -> str:
-    """What a window sends, under the shipped alert rules and routes."""
-    if _unexpectedly_empty(result) or any(check.status == "critical" for check in paging):
-        return "page"
-    return "ticket" if paging else "nothing"
-
-
-def _unexpectedly_empty(result: Result) -> bool:
-    return result.status == "no_data" and not result.event
+def alarms(result: Result) -> list[Finding]:
+    return findings(check for check in result.checks if check.alarming)
 
 
 def gaps(result: Result) -> list[Finding]:
-    """What could not be checked, once a feature, unless the window's reason or a schema alarm says why already."""
+    """Return one unscored check for each feature, unless the window's reason or a schema alarm already explains it."""
     explained = {check.feature for check in result.checks if check.kind == "schema" and check.alarming}
     found: dict[str | None, Finding] = {}
     for finding in findings(check for check in result.checks if check.status == "no_data"):
@@ -97,13 +73,13 @@ def gaps(result: Result) -> list[Finding]:
     return [] if result.reason else list(found.values())
 
 
-def tallies(results: Iterable[Result], paging: Sequence[Paging]) -> list[Tally]:
-    """Every check, those that alarmed most often first."""
+def tallies(results: Sequence[Result]) -> list[Tally]:
+    """Count each check's statuses over a backtest. Those that alarmed most often come first."""
     series: dict[CheckKey, list[Check]] = {}
     for result in results:
         for check in result.checks:
             series.setdefault(check.key, []).append(check)
-    sent = Counter(check.key for checks in paging for check in checks)
+    sent = Counter(check.key for result in results for check in alerting_checks(result))
     found = [
         Tally(max(checks, key=_severity), Counter(check.status for check in checks), sent[key])
         for key, checks in series.items()
@@ -116,7 +92,7 @@ def _severity(check: Check) -> tuple[int, float]:
 
 
 def silent_checks(records: Sequence[Tally]) -> list[str]:
-    """What there is to say of the checks that never alarmed."""
+    """Return sentences about the checks that never alarmed, and those that were never scored."""
     lines = []
     if quiet := sum(bool(tally.scored) and not tally.alarms for tally in records):
         lines.append(f"{words.count(quiet, 'check')} never alarmed.")
@@ -126,7 +102,7 @@ def silent_checks(records: Sequence[Tally]) -> list[str]:
 
 
 def worst_windows(results: Sequence[Result], most: int, *, calm: bool = False) -> list[int]:
-    """The places of at most this many, in order of time. Those that are ok count only if `calm`."""
+    """Return the indices of the `most` worst windows, in order of time. Windows that are ok count only if `calm`."""
     ranks = {
         at: (STATUS_CODES[result.status], max((check.pressure for check in result.checks), default=0))
         for at, result in enumerate(results)
@@ -145,7 +121,7 @@ def story(check: Check) -> str:
 
 
 def causes(result: Result) -> str:
-    """'missing: dep_time and air_time; joint: all'."""
+    """List a window's alarms by kind, as in 'missing: dep_time and air_time; joint: all'."""
     names: dict[str, list[str]] = {}
     for finding in alarms(result):
         names.setdefault(finding.check.kind, []).append(name_of(finding.check))
@@ -160,7 +136,7 @@ def figure(value: float | None) -> str:
 
 
 def limit(check: Check) -> float | None:
-    """The threshold that was reached, or else the first that would be."""
+    """Return the threshold that the check reached, or else its lowest."""
     if (limits := check.thresholds) is None:
         return None
     return limits.critical if check.status == "critical" or limits.warning is None else limits.warning
@@ -171,11 +147,21 @@ def threshold(check: Check) -> str:
 
 
 def window_name(result: Result) -> str:
-    """Its start, as briefly as tells it from its neighbours."""
+    """Name a window by its start: the date alone if it is made of whole days."""
     if result.start is None or result.end is None:
         return "whole tables"
-    whole_days = result.start.time() == result.end.time() == time()
-    return f"{result.start:%Y-%m-%d}" if whole_days else result.start.isoformat(" ", "minutes").removesuffix("+00:00")
+    return _moment(result.start, whole_days=result.start.time() == result.end.time() == time())
+
+
+def state_of(incident: Incident) -> str:
+    """Return 'new', 'resolved' or, for an ongoing incident, a phrase such as 'since 2013-02-08'."""
+    if incident.state != "ongoing" or incident.since is None:
+        return incident.state
+    return f"since {_moment(incident.since, whole_days=incident.since.time() == time())}"
+
+
+def _moment(moment: datetime, *, whole_days: bool) -> str:
+    return f"{moment:%Y-%m-%d}" if whole_days else moment.isoformat(" ", "minutes").removesuffix("+00:00")
 
 
 def span(first: Result, last: Result) -> str:
@@ -189,7 +175,7 @@ def span(first: Result, last: Result) -> str:
 
 
 def facts(result: Result) -> list[str]:
-    """What was compared with what."""
+    """Return phrases about what was compared: the rows on each side, the model and any event."""
     found = [f"{words.count(result.live_rows, 'live row')} against {result.reference_rows:,} in the reference"]
     if result.model_version:
         found.append(f"model {result.model_version}")
@@ -201,7 +187,7 @@ def facts(result: Result) -> list[str]:
 
 
 def census(items: Sequence[Check] | Sequence[Result], noun: str) -> str:
-    """'19 checks: 2 critical, 17 ok'."""
+    """Count checks or windows by status, as in '19 checks: 2 critical, 17 ok'."""
     counts = Counter(item.status for item in items)
     order: tuple[Status, ...] = ("critical", "warning", "no_data", "ok")
     parts = ", ".join(f"{counts[status]:,} {status_name(status)}" for status in order if counts[status])
@@ -218,13 +204,6 @@ def alarm_rate(results: Sequence[Result]) -> str:
     return f"{loud:,} of {words.count(len(results), 'window')} would have alarmed ({share})"
 
 
-def alert_rate(results: Sequence[Result], paging: Sequence[Paging]) -> str:
-    sent = Counter(map(outcome, results, paging))
-    empty = sum(map(_unexpectedly_empty, results))
-    pages = f"{sent['page']:,} would page" + (f" ({empty:,} for having no data)" if empty else "")
-    return f"After events and alert_after, {pages} and {sent['ticket']:,} would raise a ticket"
-
-
 def skipped_by_reason(result: Result) -> dict[str, list[str]]:
     groups: dict[str, list[str]] = {}
     for item in result.skipped:
@@ -233,5 +212,5 @@ def skipped_by_reason(result: Result) -> dict[str, list[str]]:
 
 
 def printable(text: str) -> str:
-    """Control and direction codes as escapes, so that a name cannot move the cursor or forge a line."""
+    """Escape control and direction codes, so that a name cannot move the cursor or forge a line."""
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

@@ -1,6 +1,6 @@
 """The names of metrics and labels, which are public, and the samples that a result becomes."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum
@@ -8,22 +8,24 @@ from typing import TYPE_CHECKING
 
 from driftmon.config import Monitor
 from driftmon.errors import ConfigError
-from driftmon.result import STATUS_CODES, Check, Result
+from driftmon.outputs.incidents import SEVERITY_CODES, alerting_checks, open_incidents, unaccepted
+from driftmon.result import STATUS_CODES, Check, Incident, Result
 
 if TYPE_CHECKING:
     from prometheus_client import CollectorRegistry
 
-EXPORTED_DRIVERS = 3
+EXPORTED_COLUMNS = 3  # of a joint check's drivers, and of an incident's features
 
 
 class Metric(Enum):
     """Each gauge, with its help text."""
 
+    INCIDENT = "An open incident: 2 if it pages, 1 if it raises a ticket, 0 if it is held back."
     DISTANCE = "Wasserstein distance from the reference, in the feature's own units."
     SCORE = "Unit-free size of the change."
     THRESHOLD = "The threshold in force, on the score or the distance."
     STATUS = "A check's verdict: -1 no data, 0 ok, 1 warning, 2 critical."
-    MUTED = "1 for an alarming check, or a window without data, that does not page."
+    MUTED = "1 for an alarming check, or a window without data, that raises no alert."
     MISSING_SHARE = "Share of a feature's values that are null, NaN or infinite."
     DRIVER_RANK = "Rank of a column among the drivers of a joint check; 1 is the strongest."
     FIGURE = "An optional figure for comparison, such as PSI."
@@ -34,7 +36,7 @@ class Metric(Enum):
     WINDOW_END_TIMESTAMP_SECONDS = "End of the window that these metrics describe."
     LAST_SUCCESS_TIMESTAMP_SECONDS = "When that window was checked."
     DUE_TIMESTAMP_SECONDS = "When the next result is overdue, by the monitor's own schedule."
-    UNWELL_SINCE_TIMESTAMP_SECONDS = "Start of the first of the stored windows in a row that are not ok."
+    UNWELL_SINCE_TIMESTAMP_SECONDS = "When the oldest open incident that has not been accepted began."
     EXPECTED = "1 for a monitor that should report, 0 for a config file that does not load."
     INVENTORY_TIMESTAMP_SECONDS = "When the expected monitors were listed."
 
@@ -53,27 +55,34 @@ class Sample:
 
 @dataclass(frozen=True)
 class Times:
-    """What a result, which holds no clock time and knows no other window, can't say for itself."""
+    """When a result was checked and when the next is overdue. A result holds no clock time of its own."""
 
     checked_at: datetime
     due: datetime
-    unwell_since: datetime | None = None
+
+
+Reading = tuple[Metric, dict[str, str], float | None]
 
 
 def monitor_labels(monitor: Monitor) -> dict[str, str]:
     return {**monitor.labels, "monitor": monitor.name}
 
 
-def result_samples(monitor: Monitor, result: Result, paging: Collection[Check], times: Times) -> list[Sample]:
-    """Everything exported for one window. What was not measured is left out."""
-    paged = {check.key for check in paging}
-    readings = list(_window_readings(monitor, result, times))
+def verdict_samples(monitor: Monitor, result: Result, times: Times) -> list[Sample]:
+    """Return the few samples that the alert rules need: those of the window as a whole, and its open incidents."""
+    incidents = (_incident_reading(monitor, incident) for incident in open_incidents(result))
+    return _samples(monitor, [*_window_readings(monitor, result, times), *incidents])
+
+
+def result_samples(monitor: Monitor, result: Result, times: Times) -> list[Sample]:
+    """Return everything that is exported for one window. What was not measured is left out."""
+    alerting = {check.key for check in alerting_checks(result)}
+    readings: list[Reading] = []
     for check in result.checks:
         own = {"kind": check.kind, "feature": check.feature or "", "segment": check.segment or ""}
-        muted = check.alarming and check.key not in paged
+        muted = check.alarming and check.key not in alerting
         readings += [(metric, own | labels, value) for metric, labels, value in _check_readings(check, muted)]
-    shared = monitor_labels(monitor)
-    samples = [Sample(metric, shared | labels, value) for metric, labels, value in readings if value is not None]
+    samples = verdict_samples(monitor, result, times) + _samples(monitor, readings)
     if len(samples) > monitor.export.max_series:
         raise ConfigError(
             f"Monitor {monitor.name} would export {len(samples):,} series, and the limit is "
@@ -82,7 +91,19 @@ def result_samples(monitor: Monitor, result: Result, paging: Collection[Check], 
     return samples
 
 
-Reading = tuple[Metric, dict[str, str], float | None]
+def _samples(monitor: Monitor, readings: Iterable[Reading]) -> list[Sample]:
+    shared = monitor_labels(monitor)
+    return [Sample(metric, shared | labels, value) for metric, labels, value in readings if value is not None]
+
+
+def _incident_reading(monitor: Monitor, incident: Incident) -> Reading:
+    identity = {"incident": incident.id, "since": incident.since.isoformat() if incident.since else ""}
+    if not monitor.history:
+        # Every window's incidents are then new. Naming them by their cause keeps a lasting fault one alert.
+        identity = {"incident": ":".join([incident.kind, *incident.features[:1]]), "since": ""}
+    about = {"features": ", ".join(incident.features[:EXPORTED_COLUMNS]), "summary": incident.summary}
+    labels = {**identity, "kind": incident.kind, "severity": incident.severity, **about}
+    return Metric.INCIDENT, labels, SEVERITY_CODES[incident.severity]
 
 
 def _window_readings(monitor: Monitor, result: Result, times: Times) -> Iterator[Reading]:
@@ -95,7 +116,8 @@ def _window_readings(monitor: Monitor, result: Result, times: Times) -> Iterator
     yield Metric.WINDOW_END_TIMESTAMP_SECONDS, {}, result.end.timestamp() if result.end else None
     yield Metric.LAST_SUCCESS_TIMESTAMP_SECONDS, {}, times.checked_at.timestamp()
     yield Metric.DUE_TIMESTAMP_SECONDS, {}, times.due.timestamp()
-    yield Metric.UNWELL_SINCE_TIMESTAMP_SECONDS, {}, times.unwell_since.timestamp() if times.unwell_since else None
+    starts = [incident.since.timestamp() for incident in unaccepted(result) if incident.since and monitor.history]
+    yield Metric.UNWELL_SINCE_TIMESTAMP_SECONDS, {}, min(starts, default=None)
     info = {
         "model_version": result.model_version,
         "reference": result.fingerprints.get("reference"),
@@ -123,21 +145,21 @@ def _check_readings(check: Check, muted: bool) -> Iterator[Reading]:
     if check.kind == "missing":
         for side in ("reference", "live"):
             yield Metric.MISSING_SHARE, {"side": side}, check.details.get(f"{side}_share")
-    for rank, driver in enumerate((check.drivers or ())[:EXPORTED_DRIVERS], start=1):
+    for rank, driver in enumerate((check.drivers or ())[:EXPORTED_COLUMNS], start=1):
         yield Metric.DRIVER_RANK, {"driver": driver}, rank
     for figure, value in check.figures.items():
         yield Metric.FIGURE, {"figure": figure}, value
 
 
 def exposition(samples: Iterable[Sample]) -> bytes:
-    """Prometheus's text format, as a Pushgateway and the node exporter read it."""
+    """Encode samples in Prometheus's text format, which a Pushgateway and the node exporter read."""
     from prometheus_client import generate_latest
 
     return generate_latest(_registry(samples))
 
 
 def openmetrics(samples: Iterable[Sample]) -> bytes:
-    """Timed samples, oldest first, as `promtool tsdb create-blocks-from openmetrics` reads them."""
+    """Encode timed samples, given oldest first, for `promtool tsdb create-blocks-from openmetrics`."""
     from prometheus_client.openmetrics.exposition import generate_latest
 
     # The format keeps each series' points together.
@@ -165,7 +187,7 @@ def _registry(samples: Iterable[Sample]) -> "CollectorRegistry":
 
 
 def read_gauge(text: bytes, metric: Metric) -> dict[str, float]:
-    """One gauge's value by monitor, from exposed text. Only its lines are parsed: a gateway may hold millions."""
+    """Return one gauge's value for each monitor. Only its own lines are parsed, as a gateway may hold millions."""
     from prometheus_client.parser import text_string_to_metric_families
 
     prefix = metric.exported.encode() + b"{"

@@ -11,11 +11,11 @@ from rich.console import Console
 from rich.text import Text
 
 from driftmon.explain import words
-from driftmon.outputs import findings
-from driftmon.outputs.findings import Finding, Paging, figure, name_of, printable, status_name
-from driftmon.result import DRIFT_KINDS, Result, Status
+from driftmon.outputs import courses, findings, incidents
+from driftmon.outputs.findings import Finding, figure, name_of, printable, status_name
+from driftmon.result import DRIFT_KINDS, Incident, Result, Status
 
-MOST_ALARMS, MOST_GAPS, MOST_SKIPS, MOST_WINDOWS = 20, 5, 4, 30
+MOST_INCIDENTS, MOST_ALARMS, MOST_GAPS, MOST_SKIPS, MOST_WINDOWS = 20, 20, 5, 4, 30
 ROWS = 12  # quiet checks fill the table up to this many
 LOG_WIDTH = 120
 NOTE_WIDTH = 40  # a sentence goes beside its row when this much is free, and below it otherwise
@@ -25,22 +25,27 @@ STYLES: dict[Status, str] = {"critical": "bold red", "warning": "yellow", "no_da
 
 @dataclass(frozen=True)
 class Row:
-    status: Status
+    """A line of a table. The status colours its first cell, and the notes go beside it or below it."""
+
+    status: Status | None
     cells: Sequence[str]
-    note: str = ""
+    notes: Sequence[str] = ()
 
 
-def print_result(result: Result, console: Console, paging: Paging | None = None) -> None:
+def print_result(result: Result, console: Console) -> None:
+    """Print the verdict, then the incidents, then the worst checks."""
     _headline(console, result.status, result.monitor, findings.span(result, result))
     _say(console, ", ".join(findings.facts(result)))
     if result.reason:
         _say(console, result.reason, STYLES["no_data"])
-    alarms = findings.alarms(result, paging)
+    listed = [_incident_row(incident, findings.state_of(incident)) for incident in result.incidents]
+    _print_incidents(console, listed, "State")
+    alarms = findings.alarms(result)
     shown = [*alarms[:MOST_ALARMS], *findings.gaps(result)[:MOST_GAPS]]
     quiet = [c for c in result.checks if c.status == "ok" and c.kind in DRIFT_KINDS and c.segment is None]
     shown += [Finding(check, ()) for check in quiet[: max(0, ROWS - len(shown))]]
     heads = ("Status", "Feature", "Check", "Distance", "Score", "Threshold")
-    _table(console, heads, [_row(finding) for finding in shown], text_columns=3, note="What changed")
+    print_table(console, heads, [_row(finding) for finding in shown], text_columns=3, note="What changed")
     console.print()
     if len(alarms) > MOST_ALARMS:
         rest = list(dict.fromkeys(name_of(finding.check) for finding in alarms[MOST_ALARMS:]))
@@ -55,34 +60,36 @@ def print_result(result: Result, console: Console, paging: Paging | None = None)
 
 
 def result_text(result: Result) -> str:
-    """The same table without colour, for a log."""
+    """Return what `print_result` prints, without colour, for a log."""
     text = StringIO()
     print_result(result, Console(file=text, width=LOG_WIDTH, color_system=None, force_jupyter=False))
     return text.getvalue()
 
 
-def print_backtest(results: Iterable[Result], console: Console, paging: Sequence[Paging] | None = None) -> None:
-    """The windows that alarmed, then how often each check did."""
+def print_backtest(results: Iterable[Result], console: Console) -> None:
+    """Print a backtest's incidents, the windows that alarmed, how often each check did, and the totals."""
     windows = list(results)
     if not windows:
         _say(console, "No whole window lies in that span.")
         return
     _headline(console, None, windows[0].monitor, findings.span(windows[0], windows[-1]))
     _say(console, findings.census(windows, "window"))
-    paging = findings.paging_of(windows, paging)
+    followed = courses.follow(windows)
+    _print_incidents(console, [_incident_row(course.peak, course.length) for course in followed], "Lasted")
     listed = findings.worst_windows(windows, MOST_WINDOWS, calm=len(windows) <= ROWS)
-    rows = [_window_row(windows[at], paging[at]) for at in listed]
-    _table(console, ("Status", "Window", "Sends", "Rows"), rows, text_columns=3, note="Causes")
+    rows = [_window_row(windows[at]) for at in listed]
+    print_table(console, ("Status", "Window", "Alert", "Rows"), rows, text_columns=3, note="Causes")
     if (notable := sum(result.status != "ok" for result in windows)) > len(rows):
         _say(console, f"These are the worst {len(rows)} of {notable:,}. --json lists them all.", "dim")
-    _print_tallies(findings.tallies(windows, paging), console)
-    _say(console, f"{findings.alarm_rate(windows)}.", "bold")
-    _say(console, f"{findings.alert_rate(windows, paging)}.", "bold")
+    _print_tallies(findings.tallies(windows), console)
+    _say(console, f"{findings.alarm_rate(windows)}.")
+    _say(console, f"{courses.census(followed)}.", "bold")
+    _say(console, f"{courses.page_rate(windows)}.", "bold")
 
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
-    """Yields progress(done, total). It draws on standard error, only if that is a terminal, and leaves no trace."""
+    """Yield a function of (done, total) that draws a temporary bar on standard error, if that is a terminal."""
     if not sys.stderr.isatty():
         yield lambda done, total: None
         return
@@ -94,9 +101,22 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
-def _window_row(result: Result, paging: Paging) -> Row:
-    cells = findings.window_name(result), findings.outcome(result, paging), f"{result.live_rows:,}"
-    return Row(result.status, (status_name(result.status), *cells), findings.causes(result))
+def _incident_row(incident: Incident, when: str) -> Row:
+    alert = incidents.alert_of(incident)
+    cells = alert, incident.id, incidents.KIND_NAMES[incident.kind], when
+    return Row(incidents.COLOURS[alert] if incident.alerting else None, cells, [incidents.sentence(incident)])
+
+
+def _print_incidents(console: Console, rows: Sequence[Row], when: str) -> None:
+    heads = "Alert", "Incident", "Kind", when
+    print_table(console, heads, rows[:MOST_INCIDENTS], text_columns=4, note="What happened")
+    if len(rows) > MOST_INCIDENTS:
+        _say(console, f"These are the first {MOST_INCIDENTS} of {len(rows):,} incidents. --json lists them all.", "dim")
+
+
+def _window_row(result: Result) -> Row:
+    cells = findings.window_name(result), incidents.alert_of(*result.incidents), f"{result.live_rows:,}"
+    return Row(result.status, (status_name(result.status), *cells), [findings.causes(result)])
 
 
 def _print_tallies(tallies: Sequence[findings.Tally], console: Console) -> None:
@@ -116,7 +136,9 @@ def _print_tallies(tallies: Sequence[findings.Tally], console: Console) -> None:
         )
         for tally in loud[: 2 * MOST_ALARMS]
     ]
-    _table(console, ("Check", "Feature", "Warning", "Critical", "Sent", "Windows", "Alarmed"), rows, text_columns=2)
+    print_table(
+        console, ("Check", "Feature", "Warning", "Critical", "Sent", "Windows", "Alarmed"), rows, text_columns=2
+    )
     console.print()
     if len(loud) > len(rows):
         _say(console, f"{words.count(len(loud) - len(rows), 'more check')} alarmed, none more often.")
@@ -127,7 +149,7 @@ def _print_tallies(tallies: Sequence[findings.Tally], console: Console) -> None:
 def _row(finding: Finding) -> Row:
     check = finding.check
     cells = status_name(check.status), name_of(check), check.kind, figure(check.distance), figure(check.score)
-    return Row(check.status, (*cells, findings.threshold(check)), "" if check.status == "ok" else finding.note)
+    return Row(check.status, (*cells, findings.threshold(check)), [] if check.status == "ok" else [finding.note])
 
 
 def _headline(console: Console, status: Status | None, monitor: str | None, span: str) -> None:
@@ -135,8 +157,11 @@ def _headline(console: Console, status: Status | None, monitor: str | None, span
     _write(console, Text(GAP).join([title, *(Text(printable(part), "bold") for part in (monitor, span) if part)]))
 
 
-def _table(console: Console, heads: Sequence[str], rows: Sequence[Row], text_columns: int, note: str = "") -> None:
-    """Nothing is cut short: a name too long for the second column takes a line of its own."""
+def print_table(console: Console, heads: Sequence[str], rows: Sequence[Row], text_columns: int, note: str = "") -> None:
+    """Print a table whose first `text_columns` align left. `note` heads the rows' notes.
+
+    Nothing is cut short: a name too long for the second column takes a line of its own.
+    """
     if not rows:
         return
     lines = [list(heads), *([printable(cell) for cell in row.cells] for row in rows)]
@@ -154,22 +179,23 @@ def _table(console: Console, heads: Sequence[str], rows: Sequence[Row], text_col
         return Text(GAP.join(padded))
 
     console.print()
-    head = lay_out(heads) + (GAP + note if beside and any(row.note for row in rows) else "")
+    head = lay_out(heads) + (GAP + note if beside and any(any(row.notes) for row in rows) else "")
     head.stylize("bold")
     _write(console, head)
     for row, cells in zip(rows, lines[1:], strict=True):
         lead = lay_out(cells[:1])
-        lead.stylize(STYLES[row.status])
+        lead.stylize(STYLES[row.status] if row.status else "dim")
         if cell_len(cells[1]) > widths[1]:
             _write(console, Text(cells[1]), lead + GAP)
             lead, cells[1] = Text(" " * widths[0]), ""
         line = lead + lay_out(cells)[widths[0] :]
-        if row.note and beside:
-            _write(console, Text(printable(row.note)), line + GAP)
+        notes = [Text(printable(text)) for text in row.notes if text]
+        if notes and beside:
+            _write(console, notes.pop(0), line + GAP)
         else:
             _write(console, line)
-            if row.note:
-                _write(console, Text(printable(row.note)), Text(" " * (indent + len(GAP))))
+        for text in notes:
+            _write(console, text, Text(" " * (full if beside else indent + len(GAP))))
 
 
 def _say(console: Console, text: str, style: str = "") -> None:

@@ -41,8 +41,9 @@ def test_status_shows_the_newest_verdict_of_each_monitor_worst_first(write, tmp_
 
     expected = {"typo.yml": "error", "drifting": "critical", "new": "unknown", "calm": "ok", "old": "retired"}
     assert [(row["monitor"], row["status"]) for row in rows] == list(expected.items())
-    assert "price" in rows[1]["note"]
-    assert [line.split()[:2] for line in table.splitlines()[1:] if line[0] != " "] == list(map(list, expected.items()))
+    assert "price" in rows[1]["incidents"][0]["features"]
+    assert [tuple(line.split()[1::-1]) for line in table.splitlines()[2:] if line[0] != " "] == list(expected.items())
+    assert rows[1]["incidents"][0]["id"] in table
 
 
 def test_after_a_failed_push_the_verdict_is_shown_and_publish_sends_it(write, tmp_path):

@@ -3,81 +3,115 @@ rule_files: [../../configs/prometheus/alerts.yml]
 evaluation_interval: 5m
 
 tests:
-  - name: checks alert by their status, unless they are muted
+  - name: each open incident is one alert, named by its kind and severity
     interval: 5m
     input_series:
-      - {series: 'driftmon_status{job="driftmon", monitor="shop", team="risk", kind="distribution", feature="price"}', values: 2 1 0 -1 stale}
-      - {series: 'driftmon_status{job="node", monitor="shop", team="risk", kind="distribution", feature="price"}', values: 2 1 0 -1 stale}
-      - {series: 'driftmon_status{monitor="shop", kind="joint", feature="all", segment="shop=north"}', values: 2 0 0 -1 stale}
-      - {series: 'driftmon_driver_rank{monitor="shop", kind="joint", feature="all", segment="shop=north", driver="weight"}', values: 1}
-      - {series: 'driftmon_driver_rank{monitor="shop", kind="joint", feature="all", segment="shop=north", driver="price"}', values: 2}
-      - {series: 'driftmon_status{monitor="shop", kind="missing", feature="price"}', values: 2 0 0 -1 stale}
-      - {series: 'driftmon_status{monitor="shop", kind="volume"}', values: 0 1 0 -1 stale}
-      - {series: 'driftmon_status{monitor="shop", kind="distribution", feature="minor"}', values: 2 1 0 -1 stale}
-      - {series: 'driftmon_muted{monitor="shop", kind="distribution", feature="minor"}', values: 1 1 stale}
-      - {series: 'driftmon_status{monitor="shop", kind="values", feature="minor"}', values: 2 1 0 -1 stale}
-      - {series: 'driftmon_muted{monitor="shop", kind="values", feature="minor"}', values: 1 1 stale}
-      - {series: 'driftmon_monitor_status{monitor="shop"}', values: 2 1 0 -1 stale}
-      - {series: 'driftmon_monitor_status{monitor="outage"}', values: 0 0 0 -1 stale}
-      - {series: 'driftmon_muted{monitor="outage"}', values: _ _ _ 1 stale}
-      - {series: 'driftmon_info{monitor="shop", dashboard_url="http://d/?a=1&b=2", report_url="http://r"}', values: 1x4}
+      - {series: 'driftmon_incident{monitor="shop", incident="1", kind="broken", severity="page", summary="It changed"}', values: 1 stale}
+      - {series: 'driftmon_incident{monitor="shop", incident="2", kind="broken", severity="ticket", summary="It changed"}', values: 1 stale}
+      - {series: 'driftmon_incident{monitor="shop", incident="3", kind="drift", severity="page", summary="It changed"}', values: 1 stale}
+      - {series: 'driftmon_incident{monitor="shop", incident="4", kind="drift", severity="ticket", summary="It changed"}', values: 1 stale}
+      - {series: 'driftmon_incident{monitor="shop", incident="5", kind="performance", severity="page", summary="It changed"}', values: 1 stale}
+      - {series: 'driftmon_incident{monitor="shop", incident="6", kind="performance", severity="ticket", summary="It changed"}', values: 1 stale}
+      - {series: 'driftmon_incident{monitor="shop", incident="7", kind="broken", severity="none", summary="It changed"}', values: 1 1}
+      - {series: 'driftmon_incident{monitor="shop", incident="8", kind="drift", severity="none", summary="It changed"}', values: 1 1}
+      - {series: 'driftmon_incident{monitor="shop", incident="9", kind="performance", severity="none", summary="It changed"}', values: 1 1}
+      - {series: 'driftmon_status{monitor="shop", kind="distribution", feature="price"}', values: 2 2}
+      - {series: 'driftmon_info{monitor="shop", dashboard_url="http://d/?a=1&b=2", report_url="http://r"}', values: 1 1}
     alert_rule_test:
-      - eval_time: 0m
-        alertname: DriftmonDriftCritical
-        exp_alerts:
-          - exp_labels: {severity: critical, monitor: shop, team: risk, kind: distribution, feature: price}
-            exp_annotations:
-              summary: "shop: price has drifted"
-              <<: &links {dashboard_url: "http://d/?a=1&b=2", report_url: "http://r"}
-              runbook_url: docs/runbook.md#driftmondriftcritical
-          - exp_labels: {severity: critical, monitor: shop, kind: joint, feature: all, segment: shop=north}
-            exp_annotations:
-              summary: "shop: the column group all has drifted in shop=north, led by weight, price"
-              <<: *links
-              runbook_url: docs/runbook.md#driftmondriftcritical
-      - eval_time: 5m
-        alertname: DriftmonDriftWarning
-        exp_alerts:
-          - exp_labels: {severity: warning, monitor: shop, team: risk, kind: distribution, feature: price}
-            exp_annotations:
-              summary: "shop: price has drifted"
-              <<: *links
-              runbook_url: docs/runbook.md#driftmondriftwarning
       - eval_time: 0m
         alertname: DriftmonDataBroken
         exp_alerts:
-          - exp_labels: {severity: critical, monitor: shop, kind: missing, feature: price}
+          - exp_labels: {severity: critical, monitor: shop, incident: "1", kind: broken}
             exp_annotations:
-              summary: "shop: price fails its missing check"
-              <<: *links
+              <<: &common {summary: "shop: It changed", dashboard_url: "http://d/?a=1&b=2", report_url: "http://r"}
               runbook_url: docs/runbook.md#driftmondatabroken
-      - eval_time: 5m
+      - eval_time: 0m
         alertname: DriftmonDataSuspect
         exp_alerts:
-          - exp_labels: {severity: warning, monitor: shop, kind: volume}
+          - exp_labels: {severity: warning, monitor: shop, incident: "2", kind: broken}
             exp_annotations:
-              summary: "shop: the row count fails its volume check"
-              <<: *links
+              <<: *common
               runbook_url: docs/runbook.md#driftmondatasuspect
-      - eval_time: 15m
+      - eval_time: 0m
+        alertname: DriftmonDriftCritical
+        exp_alerts:
+          - exp_labels: {severity: critical, monitor: shop, incident: "3", kind: drift}
+            exp_annotations:
+              <<: *common
+              runbook_url: docs/runbook.md#driftmondriftcritical
+      - eval_time: 0m
+        alertname: DriftmonDriftWarning
+        exp_alerts:
+          - exp_labels: {severity: warning, monitor: shop, incident: "4", kind: drift}
+            exp_annotations:
+              <<: *common
+              runbook_url: docs/runbook.md#driftmondriftwarning
+      - eval_time: 0m
+        alertname: DriftmonPerformanceCritical
+        exp_alerts:
+          - exp_labels: {severity: critical, monitor: shop, incident: "5", kind: performance}
+            exp_annotations:
+              <<: *common
+              runbook_url: docs/runbook.md#driftmonperformancecritical
+      - eval_time: 0m
+        alertname: DriftmonPerformanceWarning
+        exp_alerts:
+          - exp_labels: {severity: warning, monitor: shop, incident: "6", kind: performance}
+            exp_annotations:
+              <<: *common
+              runbook_url: docs/runbook.md#driftmonperformancewarning
+      - {eval_time: 5m, alertname: DriftmonDataBroken}
+      - {eval_time: 5m, alertname: DriftmonDataSuspect}
+      - {eval_time: 5m, alertname: DriftmonDriftCritical}
+      - {eval_time: 5m, alertname: DriftmonDriftWarning}
+      - {eval_time: 5m, alertname: DriftmonPerformanceCritical}
+      - {eval_time: 5m, alertname: DriftmonPerformanceWarning}
+
+  - name: an incident stays the same alert when its sentence changes, and when two routes carry it
+    interval: 5m
+    input_series:
+      - {series: 'driftmon_incident{job="driftmon", monitor="shop", team="risk", incident="1", since="then", kind="drift", severity="page", summary="Up by 1", features="price"}', values: 1 stale}
+      - {series: 'driftmon_incident{job="driftmon", monitor="shop", team="risk", incident="1", since="then", kind="drift", severity="page", summary="Up by <2> & {{ more }}", features="weight, price"}', values: _ 1}
+      - {series: 'driftmon_incident{job="node", monitor="shop", team="risk", incident="1", since="then", kind="drift", severity="page", summary="Up by <2> & {{ more }}", features="weight, price"}', values: _ 1}
+      - {series: 'driftmon_info{monitor="shop", report_url="http://r/1"}', values: 1 stale}
+      - {series: 'driftmon_info{monitor="shop", report_url="http://r/2"}', values: _ 1}
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: DriftmonDriftCritical
+        exp_alerts:
+          - exp_labels: {severity: critical, monitor: shop, team: risk, incident: "1", since: then, kind: drift}
+            exp_annotations:
+              summary: "shop: Up by <2> & {{ more }}"
+              dashboard_url: ""
+              report_url: http://r/2
+              runbook_url: docs/runbook.md#driftmondriftcritical
+    promql_expr_test:
+      - eval_time: 5m # it has been active since minute 0
+        expr: max by (incident) (ALERTS_FOR_STATE{monitor="shop"})
+        exp_samples: [{labels: '{incident="1"}', value: 0}]
+
+  - name: a window without data pages, unless it is in a known outage or an incident says so already
+    interval: 5m
+    input_series:
+      - {series: 'driftmon_monitor_status{monitor="shop"}', values: 0 -1 stale}
+      - {series: 'driftmon_monitor_status{monitor="outage"}', values: 0 -1 stale}
+      - {series: 'driftmon_muted{monitor="outage"}', values: _ 1 stale}
+      - {series: 'driftmon_monitor_status{monitor="empty"}', values: 0 -1 stale}
+      - {series: 'driftmon_incident{monitor="empty", incident="1", kind="broken", severity="page"}', values: _ 2 stale}
+      - {series: 'driftmon_incident{monitor="shop", incident="1", kind="broken", severity="ticket", features="price"}', values: 1 1 stale}
+    alert_rule_test:
+      - {eval_time: 0m, alertname: DriftmonNoData}
+      - eval_time: 5m
         alertname: DriftmonNoData
         exp_alerts:
           - exp_labels: {severity: critical, monitor: shop}
             exp_annotations:
-              summary: "shop: the last window had too little data to check"
-              <<: *links
+              summary: "shop: nothing in the last window could be checked"
+              dashboard_url: ""
+              report_url: ""
               runbook_url: docs/runbook.md#driftmonnodata
-      - {eval_time: 5m, alertname: DriftmonDriftCritical}
-      - {eval_time: 0m, alertname: DriftmonDriftWarning}
-      - {eval_time: 5m, alertname: DriftmonDataBroken}
-      - {eval_time: 0m, alertname: DriftmonDataSuspect}
-      - {eval_time: 10m, alertname: DriftmonNoData}
     promql_expr_test:
-      - {eval_time: 10m, expr: 'ALERTS{alertstate="firing"}'} # all is ok
-      - eval_time: 15m # without data, one alert and no other
-        expr: count by (alertname) (ALERTS{alertstate="firing"})
-        exp_samples: [{labels: '{alertname="DriftmonNoData"}', value: 1}]
-      - {eval_time: 20m, expr: 'ALERTS{alertstate="firing"}'} # retired
+      - {eval_time: 10m, expr: 'ALERTS{alertstate="firing"}'} # retired
 
   - name: a monitor has stopped when its own due time has passed
     interval: 5m

@@ -88,7 +88,9 @@ def test_the_panels_show_the_results_own_figures(site):
         return site.prometheus.values(filled(PANELS[title]["targets"][0]["expr"]))
 
     checks = {check.feature: check for check in site.newest.checks if check.kind == "distribution"}
-    assert [shown(title) for title in ("Critical", "Ok", "Missing", "Stopped")] == [[1], [0], [1], [0]]
+    assert [shown(title) for title in ("Paging", "Tickets", "Quiet", "Missing", "Stopped")] == [[1], [0], [0], [1], [0]]
+    rows = site.prometheus.get("query", query=filled(PANELS["Open incidents"]["targets"][0]["expr"]))["result"]
+    assert {row["metric"]["summary"] for row in rows} == {incident.summary for incident in site.newest.incidents}
     assert shown("Score against threshold") == [checks["price"].distance]
     assert shown("Top features") == pytest.approx([checks["price"].distance / 4, checks["weight"].pressure])
 

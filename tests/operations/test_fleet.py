@@ -2,9 +2,9 @@ import pytest
 
 from driftmon.config import load_monitor
 from driftmon.errors import ConfigError
-from driftmon.operations.checking import record
 from driftmon.operations.fleet import export_expected, load_fleet, standings
-from tests.monitors import a_check, a_result, day, values, write_config
+from driftmon.outputs import history
+from tests.monitors import a_check, a_result, an_incident, day, values, write_config
 from tests.stack import exposed, pushgateway
 
 
@@ -33,14 +33,23 @@ def test_a_typo_in_shared_defaults_fails_the_inventory_and_still_reaches_the_gat
         export_expected(load_fleet([tmp_path]), "default")
 
 
-def test_a_standing_says_when_alarms_are_muted(tmp_path):
-    path = write_config(tmp_path / "shop.yml", history="history", alert_after=3)
+def test_monitors_are_ranked_by_what_their_incidents_send(tmp_path):
+    critical, mild = a_check(), a_check("warning", "missing")
+    results = {
+        "accepted": a_result(4, critical, incidents=(an_incident(critical, id="1", held="accepted"),)),
+        "mended": a_result(4, incidents=(an_incident(critical, state="resolved"),)),
+        "paging": a_result(4, critical, mild),
+        "ticket": a_result(4, mild),
+    }
+    for name, result in results.items():
+        history.store(load_monitor(write_config(tmp_path / f"{name}.yml", name=name, history="past")), result, day(9))
 
-    def after(number, *checks):
-        record(load_monitor(path), a_result(number, *checks), day(50))
-        (row,) = standings(load_fleet([path]), day(50))
-        return row.to_dict()["muted"], row.note.split("; ")[-1]
+    rows = [row.to_dict() for row in standings(load_fleet([tmp_path]), day(9))]
 
-    assert after(4, a_check()) == (1, "muted")
-    assert after(5, a_check(), a_check(kind="missing", feature="weight")) == (1, "1 of 2 alarms muted")
-    assert after(6, a_check()) == (0, "distribution: price")
+    assert [(row["monitor"], row["alert"], len(row["incidents"]), row["muted"]) for row in rows] == [
+        ("paging", "page", 2, 0),
+        ("ticket", "ticket", 1, 0),
+        ("accepted", "nothing", 1, 1),
+        ("mended", "nothing", 0, 0),
+    ]
+    assert rows[2]["note"] == "1: price changed. No alert, because it has been accepted."

@@ -3,68 +3,59 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from driftmon.operations import paging_checks
-from driftmon.operations.paging import ends_episode, retraining_causes
+from driftmon.operations.paging import failing_checks, retraining_causes, shows_no_drift
 from driftmon.operations.schedule import cron, due
-from tests.monitors import a_check, a_result, monitor
+from tests.monitors import a_check, a_result, an_incident, monitor
 
 DRIFT, MILD = a_check("critical"), a_check("warning", "joint", "all")
 
 
-def patient(windows, **changes):
-    return monitor(alert_after=windows, history="history", **changes)
+def held(check, why):
+    """A result whose one alarm is held back."""
+    return a_result(4, check, incidents=(an_incident(check, held=why),))
 
 
-def test_drift_pages_at_once_by_default():
+def test_the_checks_that_page_are_those_of_alerting_incidents():
     assert paging_checks(monitor(), [a_result(4, DRIFT, MILD, a_check("ok", feature="weight"))]) == [DRIFT, MILD]
+    assert paging_checks(monitor(), [a_result(3, DRIFT), held(DRIFT, "alert_after")]) == []
 
 
-def test_drift_waits_for_enough_windows_in_a_row():
-    statuses = ["critical", "warning", "ok", "warning", "critical", "critical", "critical", "no_data", "critical"]
-    results = [a_result(number, a_check(status)) for number, status in enumerate(statuses)]
+def test_retrain_on_sets_the_level_of_the_checks_and_not_of_the_alert():
+    ticket, mild = an_incident(DRIFT, severity="ticket"), an_incident(MILD)
+    result = a_result(4, DRIFT, MILD, incidents=(ticket, mild))
 
-    paged = [number for number in range(len(results)) if paging_checks(patient(3), results[: number + 1])]
-    assert paged == [5, 6]
-
-
-@pytest.mark.parametrize("kind", ["schema", "volume", "values", "missing"])
-def test_broken_data_pages_at_once_and_is_never_trained_on(kind):
-    fault = a_check("warning", kind)
-    result = a_result(4, DRIFT, fault)
-
-    assert paging_checks(patient(2), [a_result(3), result]) == [fault]
-    assert retraining_causes(monitor(), result, paging_checks(monitor(), [result])) == []
-    assert retraining_causes(monitor(), a_result(4, DRIFT, a_check("warning", kind, pages=False)), [DRIFT]) == []
+    assert retraining_causes(monitor(), result) == [ticket, mild]
+    assert retraining_causes(monitor(retrain_on="critical"), result) == [ticket]
 
 
-@pytest.mark.parametrize("schedule", [None, "0 6 * * *", "0 6 */2 * *", "@weekly", {"assets": ["orders"]}])
-@pytest.mark.parametrize("apart", [2, 9])
-def test_windows_that_were_never_checked_do_not_mute_drift(schedule, apart):
-    results = [a_result(6, DRIFT), a_result(6 + apart, DRIFT)]
-
-    assert paging_checks(patient(2, schedule=schedule), results) == [DRIFT]
+@pytest.mark.parametrize("why", ["event", "alert_after", "importance", "accepted"])
+def test_drift_that_is_held_back_does_not_retrain(why):
+    assert retraining_causes(monitor(), held(DRIFT, why)) == []
 
 
-def test_an_event_pages_only_for_broken_data_and_neither_starts_nor_ends_anything():
-    fault = a_check("critical", "schema")
-    sale = a_result(4, a_check("critical", pages=False), event="sale")
+@pytest.mark.parametrize(
+    ("fields", "retrains"),
+    [({}, False), ({"held": "importance"}, False), ({"held": "accepted"}, True), ({"state": "resolved"}, True)],
+)
+def test_broken_data_is_not_trained_on_until_it_is_mended_or_accepted(fields, retrains):
+    fault = a_check("warning", "missing", "weight")
+    result = a_result(4, DRIFT, fault, incidents=(an_incident(DRIFT), an_incident(fault, **fields)))
 
-    assert paging_checks(monitor(), [sale]) == []
-    assert paging_checks(monitor(), [a_result(4, fault, event="sale")]) == [fault]
-    assert paging_checks(patient(2), [sale, a_result(5, DRIFT)]) == []
-    assert not ends_episode(sale)
-
-
-def test_only_a_checked_calm_window_ends_an_episode():
-    assert ends_episode(a_result(4))
-    assert ends_episode(a_result(4, a_check("critical", pages=False)))
-    assert not any(ends_episode(a_result(4, check)) for check in (MILD, a_check("no_data"), a_check(kind="volume")))
+    assert bool(retraining_causes(monitor(), result)) == retrains
 
 
-def test_retrain_on_sets_the_level():
-    result = a_result(4, DRIFT, MILD)
+def test_only_a_judged_and_sound_window_shows_that_drift_is_over():
+    assert shows_no_drift(a_result(4))
+    assert shows_no_drift(held(DRIFT, "importance"))
+    assert not shows_no_drift(held(DRIFT, "alert_after"))
+    assert not shows_no_drift(a_result(4, event="sale"))
+    assert not any(shows_no_drift(a_result(4, check)) for check in (MILD, a_check("no_data"), a_check(kind="volume")))
 
-    assert retraining_causes(monitor(), result, result.checks) == [DRIFT, MILD]
-    assert retraining_causes(monitor(retrain_on="critical"), result, result.checks) == [DRIFT]
+
+def test_an_acceptance_excuses_only_its_own_checks():
+    result = a_result(4, DRIFT, MILD, incidents=(an_incident(MILD), an_incident(DRIFT, held="accepted")))
+
+    assert (failing_checks(result, "warning"), failing_checks(result, "critical")) == ([MILD], [])
 
 
 @pytest.mark.parametrize(

@@ -35,20 +35,20 @@ def test_an_older_window_never_replaces_a_newer_one_even_without_a_history(tmp_p
     def current(metric):
         return values(exposed(gateway) if export == "pushgateway" else textfile.read_bytes(), metric)
 
-    assert run(shop, a_result(6)) == []
-    assert run(shop, a_result(5, a_check("critical"))) is None
+    assert run(shop, a_result(6))
+    assert not run(shop, a_result(5, a_check("critical")))
     assert (current(END), current("driftmon_status")) == ([day(7).timestamp()], [0])
 
-    assert run(shop, a_result(6, a_check("warning"))) == [a_check("warning")]
+    assert run(shop, a_result(6, a_check("warning")))
     assert current("driftmon_status") == [1]
 
 
-def test_a_backfill_does_not_fill_an_emptied_gateway_with_the_past(tmp_path, gateway):
+def test_a_backfill_publishes_the_newest_window_in_its_own_place(tmp_path, gateway):
     shop = monitor(history=str(tmp_path), export={"pushgateway": gateway})
     record(shop, a_result(6), day(50))
 
-    assert run(shop, a_result(5)) is None
-    assert values(exposed(gateway), END) == []
+    assert not run(shop, a_result(5))  # so it triggers no retraining
+    assert values(exposed(gateway), END) == [day(7).timestamp()]
     assert len(history.recent(shop, None, 9)) == 2
 
 
@@ -74,15 +74,15 @@ def test_a_run_that_is_overtaken_between_reading_and_pushing_puts_the_newer_wind
             return seen
 
     record(shop, a_result(5), day(50))
-    assert publish(shop, a_result(5), day(50), lambda settings: Slow(settings.url)) is None
+    assert not publish(shop, a_result(5), day(50), lambda settings: Slow(settings.url))
     assert values(exposed(gateway), END) == [day(7).timestamp()]
 
 
 def test_a_window_that_has_not_begun_cannot_keep_real_ones_out(tmp_path):
     shop = monitor(history=str(tmp_path), export={"textfile": str(tmp_path / "shop.prom")})
 
-    assert run(shop, a_result(3650)) is None
-    assert run(shop, a_result(5)) == []
+    assert not run(shop, a_result(3650))
+    assert run(shop, a_result(5))
     assert history.recent(shop, None, 9) == [a_result(5)]
 
 
@@ -130,29 +130,23 @@ def test_with_the_gateway_down_the_result_is_kept_and_is_published_later_with_it
         assert values(exposed(url), "driftmon_last_success_timestamp_seconds") == [day(7).timestamp()]
 
 
-def test_alert_after_counts_stored_windows_and_a_rerun_counts_once(tmp_path):
+def test_alert_after_on_a_history_that_workers_do_not_share_publishes_and_then_fails(tmp_path):
     shop = monitor(history=str(tmp_path), alert_after=2, export={"textfile": str(tmp_path / "shop.prom")})
+    assert run(shop, a_result(5))
 
-    def muted_after(number):
-        run(shop, a_result(number, a_check("critical")))
-        return values((tmp_path / "shop.prom").read_bytes(), "driftmon_muted")
-
-    assert [muted_after(5), muted_after(5), muted_after(6)] == [[1], [1], []]
     with pytest.raises(ConfigError, match="where every worker can read it"):
-        publish(shop, a_result(7, a_check("critical")), day(50))  # stored on some other worker's disk
+        publish(shop, a_result(7, a_check()), day(50))  # stored on some other worker's disk
+    assert values((tmp_path / "shop.prom").read_bytes(), END) == [day(8).timestamp()]
+
+
+def test_too_many_series_cost_the_checks_metrics_and_not_the_alert(tmp_path):
+    shop = monitor(export={"textfile": str(tmp_path / "shop.prom"), "max_series": 20})
+
+    with pytest.raises(ConfigError, match="max_series"):
+        publish(shop, a_result(5, a_check(), *(a_check("ok", feature=name) for name in "abc")), day(50))
+
     text = (tmp_path / "shop.prom").read_bytes()
-    assert (values(text, END), values(text, "driftmon_muted")) == ([day(8).timestamp()], [])
-
-
-def test_a_bad_spell_is_dated_from_its_first_window(tmp_path):
-    shop = monitor(history=str(tmp_path), export={"textfile": str(tmp_path / "shop.prom")})
-
-    def since_after(number, status):
-        run(shop, a_result(number, a_check(status)))
-        return values((tmp_path / "shop.prom").read_bytes(), "driftmon_unwell_since_timestamp_seconds")
-
-    seen = [since_after(*window) for window in enumerate(["critical", "ok", "warning", "no_data", "critical"])]
-    assert seen == [[day(0).timestamp()], [], *[[day(2).timestamp()]] * 3]
+    assert (values(text, "driftmon_incident"), values(text, "driftmon_score")) == ([2], [])
 
 
 def test_the_command_cannot_use_an_airflow_connection(tmp_path):
@@ -184,16 +178,7 @@ def test_a_window_counts_once_it_has_ended_or_its_producer_says_so(tmp_path, sec
     publish(shop, a_result(5), now, complete=complete)
 
     assert (bool(history.recent(shop, None, 9)), (tmp_path / "shop.prom").exists()) == (kept, kept)
-    assert run(shop, a_result(4, a_check())) == (None if kept else [a_check()])
-
-
-def test_a_backfill_that_completes_the_row_unmutes_the_newest_window(tmp_path):
-    shop = monitor(history=str(tmp_path), alert_after=2, export={"textfile": str(tmp_path / "shop.prom")})
-    run(shop, a_result(6, a_check()))
-
-    assert run(shop, a_result(5, a_check())) is None  # so it triggers no retraining
-    text = (tmp_path / "shop.prom").read_bytes()
-    assert (values(text, END), values(text, "driftmon_muted")) == ([day(7).timestamp()], [])
+    assert run(shop, a_result(4, a_check())) != kept
 
 
 def test_publishing_again_links_to_the_report_that_airflow_serves(tmp_path):

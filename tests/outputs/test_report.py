@@ -47,7 +47,8 @@ def days():
     """Three quiet days, then one with a bad join, a shift and a new label."""
     quiet, loud = (driftmon.compare(table(0, False), table(1, broken)) for broken in (False, True))
     odd = {"skipped": (Skipped(MARKUP, MARKUP),), "event": MARKUP, "model_version": MARKUP}
-    return [result(*found.checks, day=day, **odd) for day, found in enumerate([quiet, quiet, quiet, loud])]
+    windows = enumerate([quiet, quiet, quiet, loud])
+    return [result(*found.checks, day=day, incidents=found.incidents, **odd) for day, found in windows]
 
 
 @pytest.fixture(scope="module")
@@ -98,6 +99,11 @@ def numeric(name, reference, live, score=1.0, **more):
 def test_the_report_in_chromium(open_page, days, width):
     page = open_page(render_report(days[-1], days), width)
     assert page.locator("h1").inner_text().split() == ["critical", "flights"]
+    assert page.locator("h2").first.inner_text() == "Incidents"
+    listed = page.locator(".incidents li").all_inner_texts()
+    assert len(listed) == len(days[-1].incidents) > 0
+    for incident, text in zip(days[-1].incidents, listed, strict=True):
+        assert all(part in text for part in (incident.severity, incident.summary, incident.id))
     causes = page.locator(".causes").inner_text()
     assert all(found.explanation in causes for found in days[-1].checks if found.alarming)
     assert {MARKUP, ODD_NAME} <= set(page.locator("h3 span").all_inner_texts())
@@ -116,6 +122,7 @@ def test_the_report_in_chromium(open_page, days, width):
 def test_the_backtest_in_chromium(open_page, days, width):
     page = open_page(render_backtest(days), width)
     assert "1 of 4 windows would have alarmed (25%)" in page.inner_text("main")
+    assert days[-1].incidents[0].summary in page.inner_text(".incidents")
     assert page.get_by_alt_text("A heat map of features by time").is_visible()
 
 

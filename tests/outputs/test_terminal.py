@@ -1,6 +1,6 @@
 import re
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from io import StringIO
 from zoneinfo import ZoneInfo
 
@@ -10,7 +10,8 @@ from rich.console import Console
 
 from driftmon.outputs.terminal import print_backtest, print_result, progress_bar, result_text
 from driftmon.result import Limits, Skipped
-from tests.outputs.shown import check, result
+from tests.monitors import an_incident
+from tests.outputs.shown import FIRST_DAY, check, result
 
 SENTENCE = "the top tenth rose from 41 to 190 minutes"
 
@@ -29,6 +30,26 @@ def test_the_verdict_comes_first_and_then_the_worst_check_with_its_sentence():
     assert lines[5].strip() == SENTENCE
     assert lines[6].split() == ["warning", "air", "distribution", "4.8", "0.12", "0.1"]
     assert "3 checks: 1 critical, 1 warning, 1 ok." in text
+
+
+def test_incidents_come_before_the_checks_with_what_they_send_and_why():
+    delay, empty = check("dep_delay", 0.9), check("air", 0.9, "missing")
+    incidents = (
+        an_incident(empty, id="A", summary="air is empty in half of the rows"),
+        an_incident(delay, id="B", severity="ticket", state="ongoing", since=FIRST_DAY - timedelta(30)),
+        an_incident(delay, id="C", held="event"),
+        an_incident(delay, id="D", state="resolved"),
+    )
+    lines = [" ".join(line.split()) for line in shown(result(delay, empty, incidents=incidents), 200).splitlines()]
+    assert lines[3:10] == [
+        "Alert Incident Kind State What happened",
+        "page A broken data new air is empty in half of the rows",
+        "ticket B drift since 2013-01-09 dep_delay changed",
+        "nothing C drift new dep_delay changed. No alert, because the window is in a dated event.",
+        "nothing D drift resolved dep_delay changed",
+        "",
+        "Status Feature Check Distance Score Threshold",
+    ]
 
 
 def test_a_wide_terminal_has_the_sentence_beside_its_row():
@@ -63,8 +84,9 @@ def test_a_segment_leads_when_it_is_worse_than_all_rows():
 def test_users_text_is_neither_markup_nor_control_codes():
     name = "[bold]a[/]:smile:\x1b[2J\n\u202e"
     subject = result(check(name, 1, explanation=name), skipped=(Skipped(name, name),), event=name)
+    subject = replace(subject, incidents=(an_incident(subject.checks[0], id="1"),))
     text = shown(subject, 200, force_terminal=True)
-    assert text.count(r"[bold]a[/]:smile:\x1b[2J\n\u202e") == 5
+    assert text.count(r"[bold]a[/]:smile:\x1b[2J\n\u202e") == 6
     assert not {"\x1b", "\u202e"} & set(text)
 
 
@@ -91,10 +113,10 @@ def test_an_empty_window_gives_its_reason_once():
     assert shown(result(*(check(name, None, reason=reason) for name in "abc"), reason=reason)).count(reason) == 1
 
 
-def test_drivers_thresholds_in_units_and_silent_alarms_are_marked():
-    joint = check("all", 0.2, "joint", drivers=("a", "b", "c", "d"), pages=False)
+def test_drivers_and_thresholds_in_units_are_marked():
+    joint = check("all", 0.2, "joint", drivers=("a", "b", "c", "d"))
     text = result_text(result(joint, check("delay", 0.5, thresholds=Limits(15, 45, "distance"))))
-    assert "drivers: a, b, c; does not page" in text
+    assert "drivers: a, b, c" in text
     assert "15 dist" in text
 
 
@@ -104,25 +126,36 @@ def test_a_window_over_a_clock_change_shows_both_offsets():
     assert "2013-03-10 00:00-05:00 to 2013-03-11 00:00-04:00" in text
 
 
-def test_a_backtest_ends_with_how_often_each_check_alarmed():
-    scores = [0.3, 0.15, 0.15, None] + [0.0] * 37
-    results = (result(check("delay", s), check("calm", 0), check("gone", None), day=d) for d, s in enumerate(scores))
-    lines = shown(results, printer=print_backtest).splitlines()
-    assert ["critical", "2013-02-08", "page", "930", "distribution:", "delay"] in [line.split() for line in lines]
-    assert lines[-6].split() == ["distribution", "delay", "2", "1", "3", "40", "7.5%"]
-    assert lines[-4:] == [
+def test_a_backtest_follows_each_incident_and_ends_with_what_would_be_sent():
+    loud, mild = check("delay", 0.3), check("delay", 0.15)
+    steps = [
+        (mild, an_incident(mild, id="A", held="alert_after")),
+        (loud, an_incident(loud, id="A", summary="at its worst")),
+        (loud, an_incident(loud, id="A", state="ongoing")),
+        (mild, an_incident(mild, id="A", state="ongoing")),
+        (check("delay", None), an_incident(mild, id="A", state="resolved")),
+        *[(check("delay", 0),)] * 34,
+        (mild, an_incident(mild, id="B", held="event")),
+    ]
+    results = (
+        result(delay, check("calm", 0), check("gone", None), day=day, incidents=tuple(incidents))
+        for day, (delay, *incidents) in enumerate(steps)
+    )
+    lines = [" ".join(line.split()) for line in shown(results, 200, print_backtest).splitlines()]
+    assert lines[4:6] == [
+        "page A drift 4 windows at its worst",
+        "nothing B drift 1 window, still open delay changed. No alert, because the window is in a dated event.",
+    ]
+    assert [line.split()[2] for line in lines[8:12]] == ["nothing", "page", "page", "ticket"]
+    assert lines[-7:] == [
+        "distribution delay 3 2 3 39 13%",
+        "",
         "1 check never alarmed.",
         "Never had the data to be scored: gone.",
-        "3 of 41 windows would have alarmed (7.3%).",
-        "After events and alert_after, 1 would page and 2 would raise a ticket.",
+        "5 of 40 windows would have alarmed (12%).",
+        "2 incidents: 1 would page and 1 would be held back.",
+        "A page would open in 1 of 40 windows (2.5%), and be open in 2 (5%).",
     ]
-
-
-def test_a_backtest_tells_alarms_from_what_is_sent():
-    sale, empty = result(check("a", 1, pages=False), event="the sale"), result(day=1, reason="No rows.")
-    text = shown([sale, empty, result(day=2, event="an outage")], 120, print_backtest)
-    assert re.search("2013-02-08 +nothing +930 +during the sale; distribution: a", text)
-    assert "1 would page (1 for having no data) and 0 would raise a ticket" in text
 
 
 def test_an_alarm_names_its_reference():

@@ -9,8 +9,7 @@ from markupsafe import Markup
 
 from driftmon.explain import words
 from driftmon.explain.labels import POOLS
-from driftmon.outputs import findings
-from driftmon.outputs.findings import Paging
+from driftmon.outputs import courses, findings, incidents
 from driftmon.outputs.report import cards
 from driftmon.outputs.report.charts import drawing
 from driftmon.outputs.report.timelines import heat_map, trend
@@ -22,27 +21,27 @@ MOST_CARDS, MOST_NOTEBOOK_CARDS, MOST_TRENDS = 56, 6, 9
 MOST_EARLIER = 60
 
 
-def render_report(result: Result, history: Sequence[Result] = (), paging: Paging | None = None) -> str:
-    """The verdict and its causes, then each feature. Earlier results of the monitor give the trends."""
-    return _window("report.html", result, history, paging, MOST_CARDS)
+def render_report(result: Result, history: Sequence[Result] = ()) -> str:
+    """Return a window's report: its incidents, its alarms and then each feature. Earlier results give the trends."""
+    return _window("report.html", result, history, MOST_CARDS)
 
 
 def notebook_html(result: Result) -> str:
-    """A short report as a fragment, whose styles leave the rest of the notebook alone."""
-    return _window("notebook.html", result, (), None, MOST_NOTEBOOK_CARDS)
+    """Return a short report as an HTML fragment, whose styles leave the rest of a notebook alone."""
+    return _window("notebook.html", result, (), MOST_NOTEBOOK_CARDS)
 
 
-def render_backtest(results: Iterable[Result], paging: Sequence[Paging] | None = None) -> str:
+def render_backtest(results: Iterable[Result]) -> str:
+    """Return a backtest's report: its incidents, a heat map, and how often each check alarmed."""
     windows = list(results)
-    paging = findings.paging_of(windows, paging)
-    tallies = findings.tallies(windows, paging)
+    tallies = findings.tallies(windows)
     with drawing() as easel:
         overview = heat_map(easel, windows)
         trends = [(tally.worst, trend(easel, windows, tally.worst)) for tally in tallies[:MOST_TRENDS]]
-    return _render("backtest.html", results=windows, paging=paging, tallies=tallies, heat_map=overview, trends=trends)
+    return _render("backtest.html", results=windows, tallies=tallies, heat_map=overview, trends=trends)
 
 
-def _window(template: str, result: Result, history: Sequence[Result], paging: Paging | None, most: int) -> str:
+def _window(template: str, result: Result, history: Sequence[Result], most: int) -> str:
     earlier = [past for past in history if past.end and result.end and past.end < result.end][-MOST_EARLIER:]
     groups = cards.groups(result)
     with drawing() as easel:
@@ -50,7 +49,7 @@ def _window(template: str, result: Result, history: Sequence[Result], paging: Pa
     return _render(
         template,
         result=result,
-        alarms=findings.alarms(result, paging),
+        alarms=findings.alarms(result),
         gaps=findings.gaps(result),
         cards=drawn,
         left_out=len(groups) - len(drawn),
@@ -72,5 +71,5 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else findings.printable(str(value)),
     )
-    environment.globals.update(say=findings, words=words, pools=POOLS)
+    environment.globals.update(say=findings, incidents=incidents, courses=courses, words=words, pools=POOLS)
     return environment

@@ -17,7 +17,7 @@ class Card:
 
 
 def groups(result: Result) -> list[list[Check]]:
-    """Each feature's checks, worst first. A segment has a card only if it alarms, and after those of all rows do."""
+    """Group the checks into cards, alarms first. A segment gets a card only if it alarms, after those of all rows."""
     found: dict[tuple[bool, str | None, str | None], list[Check]] = {}
     for check in result.checks:
         found.setdefault((check.kind == "joint", check.feature, check.segment), []).append(check)

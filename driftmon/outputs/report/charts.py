@@ -46,7 +46,7 @@ class Picture:
 
 
 class Easel:
-    """Axes cost more to make than to draw on, so each shape of them is made once and wiped after use."""
+    """Hands out Matplotlib axes and turns them into pictures. Axes are slow to make, so they are cleared and reused."""
 
     def __init__(self) -> None:
         self._made: dict[tuple[Any, ...], Axes] = {}
@@ -97,7 +97,7 @@ def histograms(easel: Easel, plot: Mapping[str, Any]) -> Picture:
 
 
 def quantiles(easel: Easel, plot: Mapping[str, Any]) -> Picture:
-    """Both quantile functions over their levels. The area between them is W1."""
+    """Draw both quantile functions. The area between them is W1."""
     axes, unit = easel.axes("quantiles"), unit_of(plot["reference"]["means"] + plot["live"]["means"])
     levels = np.array(plot["levels"])
     middles = np.concatenate([[0], (levels[1:] + levels[:-1]) / 2, [1]])
@@ -132,14 +132,14 @@ def relation(easel: Easel, plot: Mapping[str, Any], side: str) -> Picture:
 
 
 def cells(axes: Axes, colours: Any) -> None:
-    """A grid of colours, first row on top, as one small bitmap with sharp edges."""
+    """Draw a grid of colours, first row on top, as one small bitmap with sharp edges."""
     rows, columns = colours.shape[:2]
     axes.imshow(colours, interpolation="none", aspect="auto", extent=(0, columns, rows, 0))
     axes.set(xlim=(0, columns), ylim=(rows, 0))
 
 
 def unit_of(values: Sequence[float] | Floats) -> float:
-    """A power of ten to draw the values in, since Matplotlib's own sums overflow near the ends of a float."""
+    """Return a power of ten to divide the values by, since Matplotlib's own sums overflow near the ends of a float."""
     return float(10 ** np.clip(np.floor(np.log10(np.abs(values).max() or 1)), -300, 300))
 
 
@@ -168,7 +168,7 @@ def _titled(title: str, plot: Mapping[str, Any]) -> str:
 
 
 def _smaller(svg: str) -> str:
-    """Without the prologue, the indentation, the unused ids and the digits that no screen can show."""
+    """Strip an SVG of its prologue, indentation, unused ids and the digits that no screen can show."""
 
     def tag(found: re.Match[str]) -> str:
         text = re.sub(r' id="[a-zA-Z.0-9]+_\d+"', "", found[0])

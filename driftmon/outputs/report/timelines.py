@@ -18,7 +18,7 @@ CALM = LinearSegmentedColormap.from_list("calm", ["#f4f8ff", "#8fb4f5"])
 
 
 def trend(easel: Easel, windows: Sequence[Result], check: Check) -> Picture | None:
-    """The check's measure in each window, with gaps where it had none. None when that is fewer than two points."""
+    """Draw the check's measure in each window, with gaps where it had none. Return None for fewer than two points."""
     if len(windows) < 2 or check.thresholds is None:
         return None
     measure, key = check.thresholds.measure, check.key
@@ -52,7 +52,7 @@ def trend(easel: Easel, windows: Sequence[Result], check: Check) -> Picture | No
 
 
 def heat_map(easel: Easel, windows: Sequence[Result]) -> Picture | None:
-    """A row a feature and a column a window. Each cell shows the worst of that feature's checks and segments."""
+    """Draw a row for each feature and a column for each window, coloured by the feature's worst check or segment."""
     heat: dict[str, Floats] = {}
     for at, window in enumerate(windows):
         for check in window.checks:
@@ -84,7 +84,7 @@ def heat_map(easel: Easel, windows: Sequence[Result]) -> Picture | None:
 
 
 def _dots(axes: Axes, x: Floats, y: Floats, colour: str) -> None:
-    """As strokes of no length with round ends, which take a fifth of the bytes that markers do."""
+    """Draw dots as round-ended strokes of no length, which take a fifth of the bytes that markers do."""
     if len(x):
         strokes = (np.column_stack([along, along, np.full(len(x), np.nan)]).ravel() for along in (x, y))
         (line,) = axes.plot(*strokes, color=colour, linewidth=4.5, solid_capstyle="round", snap=False)
