@@ -11,10 +11,12 @@ from airflow.sdk import BaseHook, Connection
 from airflow.sdk.exceptions import AirflowNotFoundException
 
 from driftmon import storage
+from driftmon.airflow.stores import filesystem
 from driftmon.config import Monitor, Pushgateway
 from driftmon.errors import ConfigError, DriftmonError
 from driftmon.operations.publishing import from_environment
 from driftmon.outputs.prometheus import Gateway
+from driftmon.storage.uris import split
 
 
 def _connection(name: str) -> Connection:
@@ -56,53 +58,37 @@ class PushgatewayHook(BaseHook):
 
 
 def connect(settings: Pushgateway) -> Gateway:
-    """The config's gateway. Where it gives both, `url` is the address and the connection has the login."""
+    """Return the config's gateway. If the config gives both, `url` is the address and the connection the login."""
     if settings.connection is None:
         return from_environment(settings)
     gateway = PushgatewayHook(settings.connection).get_conn()
     return replace(gateway, url=settings.url) if settings.url else gateway
 
 
-def filesystem(connection: str, scheme: str) -> Any:
-    """The pyarrow filesystem for a store. S3 gets Arrow's own, which is faster than going through fsspec."""
-    from pyarrow import fs
-
-    given = _connection(connection)
-    if scheme in ("s3", "s3a", "s3n"):
-        extra = given.extra_dejson
-        return fs.S3FileSystem(
-            access_key=given.login or extra.get("aws_access_key_id"),
-            secret_key=given.password or extra.get("aws_secret_access_key"),
-            session_token=extra.get("aws_session_token"),
-            role_arn=extra.get("role_arn"),
-            region=extra.get("region_name"),
-            endpoint_override=extra.get("endpoint_url"),
-        )
-    from airflow.sdk.io import get_fs, has_fs
-
-    if not has_fs(scheme):
-        raise ConfigError(f"No Airflow provider here opens {scheme}:// with a connection. Install that store's.")
-    return fs.PyFileSystem(fs.FSSpecHandler(get_fs(scheme, connection)))
-
-
 def connection_for(monitor: Monitor, uri: str) -> str | None:
-    """That of the side whose folder holds the URI, and otherwise the monitor's own."""
+    """Name the connection that opens a URI: that of the side whose folder holds it, or else the monitor's own."""
     sides = [(monitor.live.path, monitor.live.connection)]
     sides += [(path, item.connection) for item in monitor.references for path in (item.path, item.stored) if path]
-    # A glob or a date pattern is listed from the last folder before it.
-    folders = [(re.sub(r"[^/]*[*?\[%].*", "", path).rstrip("/") + "/", name) for path, name in sides]
-    holders = [(len(folder), name or "") for folder, name in folders if f"{uri}/".startswith(folder)]
+    folders = [(_folder(path), name) for path, name in sides]
+    root, path, _ = split(uri)
+    holders = [(len(folder), name or "") for folder, name in folders if f"{root}{path}/".startswith(folder)]
     return max(holders, default=(0, ""))[1] or monitor.connection
+
+
+def _folder(uri: str) -> str:
+    """Return the folder from which a side is listed: for a glob or a date pattern, the last one before it."""
+    root, path, _ = split(uri)
+    return root + re.sub(r"[^/]*[*?\[%].*", "", path).rstrip("/") + "/"
 
 
 @contextmanager
 def stores(choose: Callable[[str], str | None]) -> Iterator[None]:
     """Inside the block, a URI is opened with the credentials of the connection that `choose` names for it."""
-    opened = cache(filesystem)
+    opened = cache(lambda name, address: filesystem(_connection(name), address))
 
     def resolve(uri: str) -> Any:
         name = choose(uri)
-        return opened(name, uri.partition("://")[0]) if name else None
+        return opened(name, split(uri)._replace(path="")) if name else None
 
     with storage.use_filesystems(resolve):
         yield

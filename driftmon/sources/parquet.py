@@ -163,7 +163,7 @@ class ParquetFile(Part):
                 raise failure from None
             if not isinstance(error, OSError | pa.ArrowException | ValueError):
                 raise
-            cause = " ".join(str(error).split())[:200].rstrip(".")
+            cause = " ".join(storage.redact(str(error)).split())[:200].rstrip(".")
             raise DataError(
                 f"{self._entry.name} is not Parquet, or is truncated or corrupt ({cause}). If it is still being "
                 "written, try again later. Otherwise write it again, or move it out of the folder."

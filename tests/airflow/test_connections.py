@@ -8,7 +8,7 @@ from tests.airflow.deployment import environment
 SCRIPT = """
 import json
 from dataclasses import asdict
-from driftmon.airflow.connections import connect, connection_for, filesystem
+from driftmon.airflow.connections import connect, connection_for
 from driftmon.config import Pushgateway
 from driftmon.errors import ConfigError
 from tests.monitors import monitor
@@ -24,13 +24,14 @@ shop = monitor(
     live={"path": "s3://lake/orders/date=%Y-%m-%d/*.parquet", "connection": "live"},
     reference={"stored": "s3://models/v1/reference.json", "connection": "models"},
 )
+regional = monitor(connection="own", live={"path": "s3://lake/orders?region=eu-west-1", "connection": "live"})
 uris = ["s3://lake/orders", "s3://lake/orders/date=1/_OK", "s3://models/v1/reference.json", "s3://lake/orders-old"]
 print(json.dumps({
     "basic": outcome(lambda: connect(Pushgateway(connection="basic"))),
     "bearer": outcome(lambda: connect(Pushgateway(connection="bearer"))),
     "both": outcome(lambda: connect(Pushgateway(connection="bearer", url="https://other.example"))),
     "absent": outcome(lambda: connect(Pushgateway(connection="absent"))),
-    "no provider": outcome(lambda: filesystem("basic", "gs")),
+    "regional": [connection_for(regional, f"s3://lake/{name}?region=eu-west-1") for name in ("orders", "history")],
     "stores": [connection_for(shop, uri) for uri in uris],
 }))
 """
@@ -51,5 +52,5 @@ def test_connections_become_gateways_and_are_chosen_by_folder(tmp_path):
     assert found["bearer"] == {"url": "https://gw.example:8443/prefix", "token": "abc", "ca_file": "/ca.pem"}
     assert found["both"] == found["bearer"] | {"url": "https://other.example"}
     assert "no connection absent" in found["absent"]
-    assert "No Airflow provider here opens gs://" in found["no provider"]
+    assert found["regional"] == ["live", "own"]
     assert found["stores"] == ["live", "live", "models", "own"]
