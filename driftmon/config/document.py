@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from driftmon.errors import ConfigError
-from driftmon.storage import store_failure
+from driftmon.storage import redact, store_failure
 
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 16
@@ -45,7 +45,8 @@ class Problem:
     line: int = 1
 
     def __str__(self) -> str:
-        return ": ".join(filter(None, [self.file and f"{self.file}:{self.line}", self.key, self.message]))
+        place = self.file and f"{self.file}:{self.line}"
+        return ": ".join(filter(None, [place, redact(self.key), redact(self.message)]))
 
 
 def refusal(problems: list[Problem], shown: int = 100) -> ConfigError:

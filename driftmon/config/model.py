@@ -7,7 +7,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, Ser
 
 from driftmon.config.settings import Settings
 from driftmon.config.values import (
+    ConnectionId,
     Delay,
+    GatewayUrl,
     Length,
     Location,
     Lookback,
@@ -23,6 +25,7 @@ from driftmon.config.values import (
     cron,
     listed,
     matching,
+    shown,
 )
 from driftmon.windows import Duration
 
@@ -40,14 +43,14 @@ LabelName = Annotated[str, AfterValidator(matching(r"(?!__)[A-Za-z_][A-Za-z0-9_]
 class Side(Section):
     path: Location = Field(description="A Parquet file, folder, glob or URI. It may hold %Y, %m, %d and %H.")
     where: Where = Field({}, description="Keep only rows with this value, or one of these, in each column.")
-    connection: str | None = Field(None, description="The Airflow connection with the store's credentials.")
+    connection: ConnectionId | None = Field(None, description="The Airflow connection with the store's credentials.")
 
 
 class Reference(Section):
     path: Location | None = Field(None, description="A Parquet file, folder, glob or URI.")
     stored: Location | None = Field(None, description="A file from `driftmon fit`, in place of a fixed span.")
     where: Where = Field({}, description="Keep only rows with this value, or one of these, in each column.")
-    connection: str | None = Field(None, description="The Airflow connection with the store's credentials.")
+    connection: ConnectionId | None = Field(None, description="The Airflow connection with the store's credentials.")
     start: Moment | None = Field(None, description="The first time of a fixed span.")
     end: Moment | None = Field(None, description="The time just after a fixed span.")
     rolling: Length | None = Field(None, description="Compare with this long a span before each window.")
@@ -87,8 +90,8 @@ class AssetSchedule(Section):
 
 
 class Pushgateway(Section):
-    url: Url | None = Field(None, description="The gateway's address, without a login.")
-    connection: str | None = Field(None, description="The Airflow connection with its address and login.")
+    url: GatewayUrl | None = Field(None, description="The gateway's address, without a login.")
+    connection: ConnectionId | None = Field(None, description="The Airflow connection with its address and login.")
 
 
 def _or_bare(section: type[Section], key: str) -> BeforeValidator:
@@ -122,7 +125,7 @@ class Shards(Section):
 
 def _version(given: Any) -> int:
     if str(given) not in ("1", "1.0"):
-        raise ValueError(f"This release reads `version: 1`, not {given!r:.80}. Write that, or upgrade driftmon.")
+        raise ValueError(f"This release reads `version: 1`, not {shown(given)}. Write that, or upgrade driftmon.")
     return 1
 
 
@@ -163,7 +166,9 @@ class Monitor(Settings):
     ready: Ready | None = Field(None, description="Wait until the window's data is complete.")
     lookback: Lookback = Field(0, description="Rescore this many earlier windows, when their files have changed.")
     shards: Shards | None = Field(None, description="Spread a window over several Airflow tasks.")
-    connection: str | None = Field(None, description="The Airflow connection for URIs whose section names none.")
+    connection: ConnectionId | None = Field(
+        None, description="The Airflow connection for URIs whose section names none."
+    )
     history: Location | None = Field(None, description="The folder or URI that keeps each window's result.")
     export: Export = Field(default_factory=Export, description="Where the metrics and the report go.")
     labels: dict[LabelName, Token] = Field({}, max_length=20, description="Added to metrics and alerts, for routing.")

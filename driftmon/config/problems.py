@@ -11,6 +11,7 @@ from driftmon.config.names import nearest
 from driftmon.config.rules import Key, conflicts
 from driftmon.config.settings import Settings
 from driftmon.config.values import Section, known_zone
+from driftmon.storage import redact
 
 S = TypeVar("S", bound=Settings)
 
@@ -62,7 +63,7 @@ def problem_at(document: Mapping[str, Any], key: Key, message: str, file: str = 
     line, spelt = 1, ""
     for part in key:
         if isinstance(part, str) and part != "[key]":
-            spelt += "." + (part if part.isprintable() else repr(part))[:100]
+            spelt += "." + redact(part if part.isprintable() else repr(part))[:100]
         elif isinstance(node, list) and isinstance(part, int):
             spelt += f"[{part}]"
         typed, node = _child(node, part) or (None, None)
@@ -113,7 +114,9 @@ def _section_at(section: type[Section], key: Key) -> type[Section]:
 def _message(error: Mapping[str, Any], model: type[Section]) -> str:
     """Reword one of pydantic's errors as a sentence with a remedy."""
     kind, given, facts = error["type"], error["input"], error.get("ctx", {})
-    shown = "a mapping" if isinstance(given, Mapping) else "a list" if isinstance(given, list) else f"{given!r:.80}"
+    shown = (
+        "a mapping" if isinstance(given, Mapping) else "a list" if isinstance(given, list) else redact(repr(given))[:80]
+    )
     if kind == "value_error":
         return str(facts["error"])
     if kind in ("extra_forbidden", "missing"):

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, SerializeAsAny
 
-from driftmon.config.values import Name, Names, Order, Positive, Section, Whole, by_name, listed
+from driftmon.config.values import Name, Names, Order, Positive, Section, Whole, by_name, listed, shown
 from driftmon.labels import shorten
 from driftmon.result import ColumnKind, Measure
 
@@ -29,7 +29,7 @@ def _thresholds_or_auto(given: Any) -> Thresholds | Literal["auto"]:
     if isinstance(given, dict | Thresholds):
         return Thresholds.model_validate(given)
     if given != "auto":
-        raise ValueError(f"Expected `auto` or numbers such as {{warning: 0.1, critical: 0.25}}, not {given!r:.80}.")
+        raise ValueError(f"Expected `auto` or numbers such as {{warning: 0.1, critical: 0.25}}, not {shown(given)}.")
     return "auto"
 
 

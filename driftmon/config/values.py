@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path, PurePath
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -58,6 +58,11 @@ def spell(value: Any) -> Any:
     if isinstance(value, date):
         return value.isoformat()
     return value if value is None or (isinstance(value, Iterable) and not isinstance(value, str)) else str(value)
+
+
+def shown(given: object) -> str:
+    """Quote a value for an error message. Secrets go first, because one that is cut short can't be recognised."""
+    return storage.redact(repr(given))[:80]
 
 
 def listed(given: Any) -> Any:
@@ -134,12 +139,32 @@ def _textfile(path: str) -> str:
 
 
 def _url(url: str) -> str:
+    """Check a web address. No error repeats it, since it may hold a secret."""
     if "@" in url.partition("?")[0]:
         raise ValueError("The address holds a login. Supply it through the environment or an Airflow connection.")
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or re.search(r"\s", url):
-        raise ValueError("Expected an address that starts with http:// or https://, such as http://localhost:9091.")
-    return url
+    storage.refuse_secret(url)
+    with suppress(ValueError):  # the parser's own error quotes the address
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not re.search(r"\s", url):
+            return url
+    raise ValueError("Expected an address that starts with http:// or https://, such as http://localhost:9091.")
+
+
+def _gateway_url(url: str) -> str:
+    if re.search("[?#]", url):
+        raise ValueError(
+            "A gateway's address takes no query or fragment. Remove it, and supply any token through "
+            "DRIFTMON_PUSHGATEWAY_TOKEN or an Airflow connection."
+        )
+    return _url(url)
+
+
+def _connection_id(name: str) -> str:
+    if re.search(r"://|^\s*\{", name):
+        raise ValueError(
+            "Expected the id of an Airflow connection, not its URI or JSON. Add it to Airflow, and name it."
+        )
+    return name
 
 
 def _time_format(text: str) -> str:
@@ -152,18 +177,22 @@ def cron(given: Any) -> str:
     text = str(given).strip()
     if text in PRESETS:
         return text
-    from croniter import croniter
+    from croniter import CroniterBadDateError, croniter
 
     if len(text.split()) != 5 or not croniter.is_valid(text):
         hint = nearest(text, PRESETS) or " Use five cron fields such as '0 6 * * *', '@daily', or `assets: [...]`."
         raise ValueError(f"{text!r} is no schedule.{hint}")
+    try:
+        croniter(text, datetime(2000, 1, 1, tzinfo=UTC)).get_next()  # the library that Airflow's scheduler asks
+    except CroniterBadDateError:
+        raise ValueError(f"{text!r} never runs, because no such date exists. Correct its day or its month.") from None
     return text
 
 
 def matching(pattern: str, remedy: str) -> Callable[[str], str]:
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text):
-            raise ValueError(f"{text[:80]!r} cannot be used. {remedy}")
+            raise ValueError(f"{shown(text)} cannot be used. {remedy}")
         return text
 
     return check
@@ -183,6 +212,8 @@ Zone = Annotated[str, AfterValidator(known_zone)]
 Location = Annotated[str, BeforeValidator(_location)]
 Textfile = Annotated[Location, AfterValidator(_textfile)]
 Url = Annotated[str, AfterValidator(_url)]
+GatewayUrl = Annotated[str, AfterValidator(_gateway_url)]
+ConnectionId = Annotated[str, AfterValidator(_connection_id)]
 TimeFormat = Annotated[str, AfterValidator(_time_format)]
 _Wanted = Annotated[
     list[Name | None],
