@@ -1,10 +1,13 @@
-"""One Airflow DAG for each monitor in configs/monitors, or in the folder that DRIFTMON_MONITORS names."""
+"""One Airflow DAG for each monitor in the folder `monitors` beside this file, or in ../configs/monitors."""
 
 import os
 from pathlib import Path
 
 from driftmon.airflow.factory import monitor_dags
 
-MONITORS = os.environ.get("DRIFTMON_MONITORS") or Path(__file__).resolve().parent.parent / "configs" / "monitors"
+HERE = Path(__file__).resolve().parent
+OUTSIDE = HERE.parent / "configs" / "monitors"
+# A managed Airflow syncs only the DAGs folder, so its monitors have to lie inside.
+MONITORS = os.environ.get("DRIFTMON_MONITORS") or (OUTSIDE if any(OUTSIDE.glob("*.y*ml")) else HERE / "monitors")
 
 globals().update(monitor_dags(MONITORS))

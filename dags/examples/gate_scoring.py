@@ -7,7 +7,10 @@ from airflow.sdk import CronDataIntervalTimetable, dag, task
 
 from driftmon.airflow.operators import DriftCheckOperator, DriftGateOperator, DriftWindowSensor
 
-MONITORS = os.environ.get("DRIFTMON_MONITORS") or Path(__file__).resolve().parents[2] / "configs" / "monitors"
+HERE = Path(__file__).resolve().parent
+OUTSIDE = HERE.parent.parent / "configs" / "monitors"
+# Once this file is copied into the DAGs folder, it finds the monitors that lie there.
+MONITORS = os.environ.get("DRIFTMON_MONITORS") or (OUTSIDE if OUTSIDE.is_dir() else HERE / "monitors")
 CONFIG = f"{MONITORS}/flights.yml"
 
 

@@ -18,7 +18,7 @@ _PERIOD = re.compile(r"(?<!\d)(\d{4})[-/]?(\d\d?)(?:[-/]?(\d\d?)(?:[-/T _]?(\d\d
 
 
 def run_windows(monitor: Monitor, context: "Context", at: str | datetime | None) -> list[Window]:
-    """Oldest first. Nothing here reads the clock, so a retried or cleared run gets the same windows."""
+    """List the run's windows, oldest first. The clock is not read, so a retried or cleared run gets the same ones."""
     if at:
         return [window_at(monitor, at)]
     if monitor.window is None:
@@ -38,15 +38,16 @@ def declared_complete(context: "Context", at: str | datetime | None) -> bool:
 
 
 def _partition_keys(context: "Context") -> list[object]:
-    """None stands for an event that names no partition."""
-    if own_key := context.get("partition_key"):
+    """List the partitions that started the run. None stands for an event that names no partition."""
+    if own_key := context["dag_run"].partition_key:
         return [own_key]
     events = [event for batch in context["triggering_asset_events"].values() for event in batch]
-    return [event.partition_key or event.extra.get("partition") for event in events]
+    # Airflow 3.2 gives a key to the run, but not to its events.
+    return [getattr(event, "partition_key", None) or event.extra.get("partition") for event in events]
 
 
 def partition_windows(key: str, length: Duration, zone: str, now: datetime) -> list[Window]:
-    """The windows that a partition lies in, less any that later partitions have yet to fill."""
+    """List the windows that a partition lies in, except any that later partitions have yet to fill."""
     if time := _TIME.search(key):
         start, span = parse_moment(time[0], zone), length
     elif period := _PERIOD.search(re.sub(r"[A-Za-z_]+=", "", key)):

@@ -23,7 +23,7 @@ BUNDLED = (
 
 
 def placed(name: str) -> str:
-    """Where a file goes: as in the repository, but Airflow would load the examples from a deployed dags folder."""
+    """Return a file's path in the bundle. The examples move out of `dags`, from where Airflow would load them."""
     return name.replace("dags/examples/", "examples/dags/")
 
 
@@ -34,7 +34,10 @@ def write_bundle(folder: Path, runbook_url: str | None = None, *, force: bool = 
     files = {folder / placed(name): (source / name).read_bytes() for name in BUNDLED}
     if runbook_url:
         if not re.fullmatch(r"https?://[\w.~:/?@!$&*+,;=%-]+", runbook_url):
-            raise ConfigError(f"{runbook_url!r} is no address for the runbook. Give an http(s) URL without a #.")
+            raise ConfigError(
+                f"{storage.redact(runbook_url)!r} is no address for the runbook. Give an http(s) URL without a #."
+            )
+        storage.refuse_secret(runbook_url)  # every alert would carry it
         rules = folder / "configs/prometheus/alerts.yml"
         files[rules] = files[rules].replace(b"docs/runbook.md#", runbook_url.encode() + b"#")
     differing = [str(path) for path, data in files.items() if path.exists() and storage.read_bytes(str(path)) != data]
@@ -44,4 +47,6 @@ def write_bundle(folder: Path, runbook_url: str | None = None, *, force: bool = 
         )
     for path, data in files.items():
         storage.write_bytes(str(path), data)
+    with storage.failures(str(folder), "write"):
+        (folder / "dags/monitors").mkdir(exist_ok=True)  # where the DAG file looks, and a managed Airflow syncs
     return list(files)

@@ -251,7 +251,7 @@ def test_data_errors_fail_at_once_and_network_errors_retry_without_scoring_again
 
     offline.reach("publish", "up_for_retry")
     assert offline.states()["check"] == "success"
-    assert "The result is stored" in offline.log("publish")
+    assert "can send a stored result again" in offline.log("publish")
     assert len(list((site.home / "history/offline").iterdir())) == 1
 
 

@@ -1,7 +1,11 @@
 import json
+import shutil
 import subprocess
 import sys
 
+import pytest
+
+from driftmon.operations.bundle import write_bundle
 from tests.airflow.deployment import environment
 from tests.monitors import write_config
 from tests.servers import ROOT
@@ -34,3 +38,15 @@ def test_a_hundred_monitors_parse_without_a_numerical_library_and_bad_files_cost
         "driftmon-default-broken-not_yaml_yml": ["load_config"],
         "driftmon-default-inventory": ["export"],
     }
+
+
+@pytest.mark.parametrize(("folder", "synced"), [("dags/monitors", "dags"), ("configs/monitors", ".")])
+def test_a_bundle_finds_its_monitors_inside_the_dags_folder_or_beside_it(tmp_path, folder, synced):
+    write_bundle(tmp_path / "bundle")
+    write_config(tmp_path / "bundle" / folder / "shop.yml")
+    shutil.copytree(tmp_path / "bundle" / synced, tmp_path / "deployed" / synced)
+
+    command = [sys.executable, "-c", PARSE, tmp_path / "deployed/dags/drift_monitors.py"]
+    output = subprocess.check_output(command, env=environment(tmp_path, DRIFTMON_MONITORS=""))
+
+    assert json.loads(output.splitlines()[-1])[0].keys() == {"driftmon_shop", "driftmon-default-inventory"}

@@ -57,9 +57,9 @@ def test_a_partition_without_a_date_is_refused():
         partition_windows("region=eu", Duration(1, "d"), "UTC", LATER)
 
 
-def context(run_type, run_after, interval_end=None, partitions=()):
-    run = SimpleNamespace(run_type=run_type, run_after=run_after, data_interval_end=interval_end)
-    events = [SimpleNamespace(partition_key=None, extra={"partition": key} if key else {}) for key in partitions]
+def context(run_type, run_after, interval_end=None, partitions=(), key=None):
+    run = SimpleNamespace(run_type=run_type, run_after=run_after, data_interval_end=interval_end, partition_key=key)
+    events = [SimpleNamespace(extra={"partition": key} if key else {}) for key in partitions]
     return {"dag_run": run, "triggering_asset_events": {"orders": events}}
 
 
@@ -85,4 +85,8 @@ def test_only_an_event_that_names_the_partition_says_that_it_is_complete():
     assert declared_complete(named, "")
     assert not declared_complete(named, "2024-03-12")
     assert not declared_complete(context("asset_triggered", day(9), partitions=[None]), "")
-    assert not declared_complete(context("manual", day(9)) | {"partition_key": "2024-03-10"}, "")
+    assert not declared_complete(context("manual", day(9), key="2024-03-10"), "")
+
+
+def test_a_runs_own_partition_key_picks_its_window():
+    assert starts(run_windows(monitor(), context("asset_triggered", day(9), key="2024-03-04"), None)) == ["03-04 00"]

@@ -95,7 +95,7 @@ def test_bundle_writes_the_shipped_files_and_keeps_edits(tmp_path):
     rules = tmp_path / "configs/prometheus/alerts.yml"
     run("bundle", tmp_path)
     assert all((tmp_path / placed(name)).read_bytes() == (ROOT / name).read_bytes() for name in BUNDLED)
-    assert [path.name for path in (tmp_path / "dags").iterdir()] == ["drift_monitors.py"]
+    assert {path.name for path in (tmp_path / "dags").rglob("*")} == {"drift_monitors.py", "monitors"}
     assert {path.name for path in (tmp_path / "examples/dags").iterdir()} == {
         path.name for path in ROOT.glob("dags/examples/*.py")
     }
