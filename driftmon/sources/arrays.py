@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from driftmon.columns import Floats, Ints
 from driftmon.sources.schema import family
@@ -41,6 +41,11 @@ def raw(array: Any) -> NDArray[Any]:
     return np.frombuffer(array.buffers()[1] or b"", f"{code}{size}", len(array), array.offset * size)
 
 
+def records(array: Any, dtype: DTypeLike) -> NDArray[Any]:
+    """Return a view of a fixed-width array whose values each consist of several numbers."""
+    return np.frombuffer(array.buffers()[1] or b"", dtype, len(array), array.offset * np.dtype(dtype).itemsize)
+
+
 def nulls(array: Any) -> Ints:
     """Return the positions of the nulls."""
     return np.flatnonzero(~_bits(array.buffers()[0], array)) if array.null_count else np.empty(0, np.intp)
@@ -69,11 +74,20 @@ def numbers(array: Any) -> NDArray[Any]:
         return _decimals(array)
     if family(array.type) in ("number", "boolean"):
         return raw(array)
+    if pa.types.is_interval(array.type):
+        parts = records(array, [("months", "i4"), ("days", "i4"), ("nanos", "i8")])
+        whole, rest = np.divmod(parts["nanos"], 10**9)
+        return np.asarray(interval_seconds(parts["months"], parts["days"]) + whole + rest / 10**9)
     per_second = ticks_per_second(array.type)
     if per_second < 1:
         return np.asarray(raw(array) * 86_400.0)
     whole, rest = np.divmod(raw(array), per_second)  # so that every unit rounds alike
     return np.asarray(whole + rest / per_second)
+
+
+def interval_seconds(months: Ints, days: Ints) -> Floats:
+    """Count months and days in seconds. A month is 30 days, as it is when DuckDB or PostgreSQL compares intervals."""
+    return (30.0 * months + days) * 86_400
 
 
 def _decimals(array: Any) -> Floats:

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
-from driftmon.columns import Ints, Numbers, Vectors
+from driftmon.columns import Floats, Ints, Numbers, Vectors
 from driftmon.sources.arrays import Array, Constant, nulls, numbers, raw, too_large_for_floats, with_targets
-from driftmon.sources.schema import KINDS, decoded, family, plain_type
+from driftmon.sources.schema import KINDS, decoded, family, is_spark_vector, item_type, plain_type
 
 
 def float_type(types: Iterable[Any]) -> DTypeLike:
     """Return float32 if every one of these Arrow types fits it, and float64 otherwise."""
-    plain = [plain_type(one.value_type if family(one) == "vector" else one) for one in map(plain_type, types)]
+    plain = [item_type(one) if family(one) == "vector" else plain_type(one) for one in types]
     return np.float32 if plain and all(one in (pa.float32(), pa.float16()) for one in plain) else np.float64
 
 
@@ -52,9 +52,31 @@ def _is_lists(array: Array) -> bool:
 
 
 def _lengths(lists: Any) -> Ints:
+    if is_spark_vector(lists.type):
+        _, size, _, values = lists.flatten()
+        return np.where(_is_sparse(lists), raw(size), _lengths(values))
     lengths = raw(lists.value_lengths()).copy()
     lengths[nulls(lists)] = 0
     return lengths
+
+
+def _is_sparse(vectors: Any) -> NDArray[np.bool_]:
+    """Tell which of Spark's vectors are sparse. Such a row has the type 0, a size, and an index for each value."""
+    kinds = vectors.flatten()[0]
+    return np.asarray(to_numbers([kinds], len(kinds), np.float64).values == 0)
+
+
+def _fill_from_spark(target: Floats, vectors: Any) -> None:
+    _, _, indices, values = vectors.flatten()
+    counts, sparse, width = _lengths(values), _is_sparse(vectors), target.shape[1]
+    whole = (_lengths(vectors) == width) & (~sparse | (_lengths(indices) == counts))
+    rows = np.repeat(np.arange(len(counts)), counts)
+    columns = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
+    columns[(sparse & whole)[rows]] = raw(indices.flatten())[np.repeat(sparse & whole, _lengths(indices))]
+    whole[rows[(columns < 0) | (columns >= width)]] = False
+    flat, kept = to_numbers([values.flatten()], len(rows), target.dtype).values, whole[rows]
+    target[:] = np.where(whole, 0, np.nan)[:, None]
+    target[rows[kept], columns[kept]] = flat[kept]
 
 
 def list_lengths(arrays: Iterable[Array]) -> Counter[int]:
@@ -74,6 +96,9 @@ def to_vectors(arrays: Iterable[Array], rows: int, dtype: DTypeLike, width: int 
             target[:] = np.nan
             continue
         lists = decoded(array)
+        if is_spark_vector(lists.type):
+            _fill_from_spark(target, lists)
+            continue
         lengths, items = _lengths(lists), lists.flatten()
         flat, whole = to_numbers([items], len(items), dtype).values, lengths == width
         if whole.all():

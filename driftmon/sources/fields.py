@@ -13,6 +13,7 @@ from driftmon.sources.ranges import Cursors
 from driftmon.sources.schema import KINDS, Schema
 
 _PEEK_ROWS, _PEEK_FILES = 1000, 10
+_WIDEST_SPARSE = 4096  # no wider vector is scored, and a hashed one would take megabytes a row once it is dense
 
 _BySchema = Mapping[Schema, list[PrunedPart]]
 
@@ -95,4 +96,6 @@ def _with_width(field: Field, lengths: Mapping[int, int]) -> tuple[Field, int | 
     width = max(lengths, key=lengths.__getitem__)
     if lengths[width] < 0.9 * sum(lengths.values()):
         return Field(field.type, (), "lists of unequal length have no distance"), None
+    if width > _WIDEST_SPARSE and field.type.startswith("struct"):
+        return Field(f"vector of {width}", (), f"{width:,} dimensions are over the limit of {_WIDEST_SPARSE:,}"), None
     return replace(field, type=f"vector of {width}"), width

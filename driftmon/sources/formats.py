@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 from driftmon.errors import ConfigError
-from driftmon.sources import frames, parquet
+from driftmon.sources import frames, parquet, streams
 from driftmon.sources.protocol import Table
 
 # Each returns None for data that is not its own. Parquet takes any path, so it comes last.
 FORMATS: tuple[Callable[[Any], Table | None], ...] = (
+    streams.open_table,
     frames.open_table,
     parquet.open_table,
 )

@@ -1,8 +1,10 @@
 """Data that is already in memory: pandas frames, Arrow tables, and whatever speaks Arrow's stream protocol."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,9 +12,10 @@ import pyarrow as pa
 
 from driftmon.columns import Field
 from driftmon.errors import DataError
+from driftmon.labels import shorten
 from driftmon.sources.protocol import Entry, Part, PartitionFilter, Table
 from driftmon.sources.schema import Leaf, Schema, leaves_of
-from driftmon.sources.text import is_long, spell_values
+from driftmon.sources.text import is_long, spell_number, spell_values
 
 _TEXT_ROWS = 8192  # of Python strings, copied at a time
 
@@ -37,13 +40,40 @@ def open_table(data: Any) -> Table | None:
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(data, pandas.DataFrame | pandas.Series):
         return _from_pandas(pandas.DataFrame(data))
+    if (polars := sys.modules.get("polars")) and isinstance(data, polars.DataFrame):
+        data = data.cast({polars.Int128: polars.Float64, polars.UInt128: polars.Float64})  # Arrow has no such types
     if not isinstance(data, Mapping) and not hasattr(data, "__arrow_c_stream__"):
         return None
     try:
-        table = data if isinstance(data, pa.Table) else pa.table(dict(data) if isinstance(data, Mapping) else data)
+        table = data if isinstance(data, pa.Table) else pa.table(_arrays(data) if isinstance(data, Mapping) else data)
     except (pa.ArrowException, TypeError, ValueError) as error:
         raise DataError(f"Cannot read this {type(data).__name__} as a table: {error}. Pass named columns.") from None
     return Frame(table, Schema.of(table.schema))
+
+
+def _arrays(columns: Mapping[str, Any]) -> dict[str, Any]:
+    def array(values: Any) -> Any:
+        try:
+            return pa.table({"": values}).column(0)
+        except (pa.ArrowInvalid, pa.ArrowTypeError):
+            return _mixed_labels(values)
+
+    return {name: array(values) for name, values in columns.items()}
+
+
+def _mixed_labels(values: Iterable[Any]) -> Any:
+    """Spell Python's strings, numbers and booleans as labels, each as it would be in a column of its own type."""
+
+    def spell(value: Any) -> str | None:
+        if isinstance(value, str | None):
+            return value and shorten(value)
+        if isinstance(value, bool | np.bool_):
+            return str(value).lower()
+        if isinstance(value, Real | Decimal):
+            return spell_number(value)
+        raise TypeError(f"a column mixes {type(value).__name__} with other types")
+
+    return pa.array(list(map(spell, values)), pa.string())
 
 
 def _from_pandas(frame: Any) -> Frame:
@@ -76,7 +106,10 @@ def _array(column: Any) -> Any:
     if column.dtype == object and (held := infer_dtype(column)) in ("string", "bytes"):
         return _texts(column.to_numpy(), pa.string() if held == "string" else pa.binary())
     plain_floats = isinstance(column.dtype, np.dtype) and column.dtype.kind == "f"
-    return pa.array(column, from_pandas=not plain_floats)  # NaN is missing anyway: no need to find it twice
+    try:
+        return pa.array(column, from_pandas=not plain_floats)  # NaN is missing anyway: no need to find it twice
+    except (pa.ArrowInvalid, pa.ArrowTypeError):
+        return _mixed_labels(np.where(column.isna(), None, column.astype(object)))
 
 
 def _texts(values: Any, arrow_type: Any) -> Any:

@@ -2,16 +2,15 @@
 
 import fnmatch
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
 from urllib.parse import unquote
 
 from pyarrow import fs
 
-from driftmon import storage
 from driftmon.errors import DataError
+from driftmon.sources import commits
 from driftmon.sources.protocol import Entry, PartitionFilter, Store
 
 MAX_FILES = 200_000
@@ -22,6 +21,7 @@ _PATTERN = re.compile(r"[*?\[]|%[YmdHM]")
 _NOT_DATA = re.compile(
     r"(\.(crc|te?mp|inprogress|partial|part|filepart|swp|bak|lock|done|success|ready|md5|sha\d+"
     r"|md|txt|rst|log|jsonl?|ya?ml|toml|xml|html|[ct]sv|xlsx|py|ipynb|sql|png|pdf|prom|db|ini)|_COPYING_|\$folder\$|~"
+    r"|\.(keys|headers)\.(parquet|avro)"  # Kafka Connect writes its records' keys and headers beside their values
     r"|^(readme|license|success|done|ready|manifest))$",
     re.IGNORECASE,
 )
@@ -58,40 +58,48 @@ def _hidden(name: str) -> bool:
 class _Walk:
     def __init__(self, store: Store, wanted: Callable[[Entry], bool]) -> None:
         self.store, self.wanted = store, wanted
-        self.partitioned = False  # whether there are other partitions, so that no file is only an empty window
+        self.partitioned = (
+            False  # whether there are other partitions or writes, so that no file is only an empty window
+        )
+        self.streams: dict[str, frozenset[str]] = {}  # the folders that Spark streams to, and their committed files
 
-    def info(self, path: str) -> Any:
-        with storage.failures(self.store.scheme + path, "list"):
-            return self.store.filesystem.get_file_info(path or "/")
-
-    def _list(self, folder: str) -> list[Any]:
-        with storage.failures(self.store.scheme + folder, "list"):
-            return list(self.store.filesystem.get_file_info(fs.FileSelector(folder or "/", allow_not_found=True)))
+    def read_stream_log(self, folder: str) -> None:
+        log = f"{folder}/{commits.STREAM_LOG}"
+        self.streams[folder] = commits.stream_files(
+            self.store, log, [own.base_name for own in self.store.children(log)]
+        )
 
     def refuse_table(self, folder: str, names: Iterable[str]) -> None:
         for name in _TABLE_FORMATS.keys() & names:
-            if name != "metadata" or any(".metadata.json" in info.base_name for info in self._list(f"{folder}/{name}")):
+            if name != "metadata" or any(
+                ".metadata.json" in info.base_name for info in self.store.children(f"{folder}/{name}")
+            ):
                 raise DataError(
                     f"{self.store.scheme}{folder} is {_TABLE_FORMATS[name]} table. Its folder also holds replaced and "
                     "deleted rows, so it cannot be read as plain Parquet. Export it to Parquet, or load it with its "
                     "own library and pass the table to `driftmon.compare`."
                 )
 
-    def refuse_table_above(self, folder: str) -> None:
+    def look_above(self, folder: str) -> None:
+        """Heed the log of a table that the folder is only a partition of."""
         table = re.sub(r"(/data)?(/[^/]+=[^/]*)*$", "", folder)
         for place in {table, re.sub(r"(/[^/]+=[^/]*)*$", "", folder)} - {folder}:
             present = []
             with suppress(DataError):  # the credentials may reach no higher than the path
-                present = [
-                    name for name in _TABLE_FORMATS if self.info(f"{place}/{name}").type == fs.FileType.Directory
-                ]
-            self.refuse_table(place, present)
+                logs = (*_TABLE_FORMATS, commits.STREAM_LOG)
+                present = [name for name in logs if self.store.info(f"{place}/{name}").type == fs.FileType.Directory]
+            self.heed_logs(place, present)
+
+    def heed_logs(self, folder: str, subfolders: Collection[str]) -> None:
+        self.refuse_table(folder, subfolders)
+        if commits.STREAM_LOG in subfolders:
+            self.read_stream_log(folder)
 
     def children(self, folder: _Folder) -> tuple[list[_Folder], list[Entry]]:
         """Return the wanted folders and data files that are directly in a folder."""
-        parent, infos = folder.entry, self._list(folder.entry.path)
+        parent, infos = folder.entry, self.store.children(folder.entry.path)
         names = {info.base_name for info in infos}
-        self.refuse_table(parent.path, (info.base_name for info in infos if info.type == fs.FileType.Directory))
+        self.heed_logs(parent.path, [info.base_name for info in infos if info.type == fs.FileType.Directory])
         pattern, rest = (folder.patterns or ("*",))[0], folder.patterns[1:]
         folders, files = [_Folder(parent, rest or ("*",))] * (pattern == "**"), []
         for info in infos:
@@ -108,7 +116,9 @@ class _Walk:
                 files.append(entry)
         kept = [inner for inner in folders if self.wanted(inner.entry)], list(filter(self.wanted, files))
         self.partitioned |= kept != (folders, files) or any(inner.entry.keys for inner in folders)
-        return kept
+        visible = commits.committed(self.store, parent.path, names, kept[1])
+        self.partitioned |= len(visible) < len(kept[1])
+        return kept[0], visible
 
 
 def list_files(uri: str, wanted: PartitionFilter) -> list[Entry]:
@@ -116,12 +126,10 @@ def list_files(uri: str, wanted: PartitionFilter) -> list[Entry]:
 
     A `key=value` in the given path itself is a column only if the filter looks at it.
     """
-    filesystem, path = storage.filesystem(uri)
-    remote = storage.is_uri(uri) and not uri.startswith("file:")
-    store = Store(filesystem, uri.partition("://")[0] + "://" if remote else "")
-    walk, root = _Walk(store, wanted.accepts), path
+    store, root = Store.of(uri)
+    walk = _Walk(store, wanted.accepts)
     patterns: tuple[str, ...] = ()
-    while (info := walk.info(root)).type == fs.FileType.NotFound and _PATTERN.search(root):
+    while (info := store.info(root)).type == fs.FileType.NotFound and _PATTERN.search(root):
         root, _, last = root.rpartition("/")
         patterns = (last, *patterns)
     if info.type == fs.FileType.NotFound:
@@ -132,7 +140,7 @@ def list_files(uri: str, wanted: PartitionFilter) -> list[Entry]:
         if not info.size:
             raise DataError(f"{uri} is empty (0 bytes). Write it again.")
         return [Entry(root, keys, {}, info.size, info.mtime_ns, store, root.rpartition("/")[0])]
-    walk.refuse_table_above(root)
+    walk.look_above(root)
     folders = [_Folder(Entry(root, keys, store=store, root=root), patterns)]
     files: dict[str, Entry] = {}
     while folders:
@@ -149,4 +157,5 @@ def list_files(uri: str, wanted: PartitionFilter) -> list[Entry]:
     if not (walk.partitioned or dated or any(file.size for file in files.values())):
         raise DataError(f"{uri} holds no Parquet files. Check the path.")
     # Hive leaves empty files without an extension as a matter of course, and object stores mark folders with them.
-    return [files[name] for name in sorted(files) if files[name].size or name.endswith((".parquet", ".parq", ".pq"))]
+    kept = [files[name] for name in sorted(files) if files[name].size or name.endswith((".parquet", ".parq", ".pq"))]
+    return commits.streamed(kept, walk.streams)

@@ -7,7 +7,7 @@ import weakref
 from base64 import b64decode
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
 from threading import BoundedSemaphore
@@ -24,6 +24,7 @@ from driftmon.sources.protocol import Entry, Part, PartitionFilter, Statistics, 
 from driftmon.sources.schema import Leaf, Schema, family, index_columns, leaves_of, plain_type
 from driftmon.sources.text import DECODED_BYTES
 from driftmon.sources.times import DAY, to_micros
+from driftmon.sources.writers import ARROW_SCHEMA, WideIntegers, restored, without_arrow_schema, without_wide_integers
 
 _DECODED_VALUES = 1 << 17  # of numbers at a time: they stay in the CPU's cache, and Arrow's pool stays small
 _DECODED_TEXTS = 1 << 14  # at most, since the footer cannot tell how large delta-encoded text will be
@@ -58,7 +59,7 @@ class _SchemaCache:
     def __init__(self) -> None:
         self._known: list[tuple[Any, Any, Any, Schema]] = []
 
-    def of(self, reader: Any) -> Schema:
+    def of(self, reader: Any, wide: WideIntegers) -> Schema:
         stored, metadata = reader.metadata.schema, reader.metadata.metadata or {}
         alike = [known for known in self._known[-20:] if known[0].equals(stored)]
         for _, known_metadata, _, schema in alike:
@@ -66,20 +67,29 @@ class _SchemaCache:
                 return schema
         arrow = reader.schema_arrow
         for _, _, known_arrow, schema in alike:  # pandas writes each file's own row count into its metadata
-            if known_arrow.equals(arrow) and not schema.utc and index_columns(known_arrow) == index_columns(arrow):
+            if (
+                known_arrow.equals(arrow)
+                and _needs_no_notes(schema)
+                and index_columns(known_arrow) == index_columns(arrow)
+            ):
                 return schema
-        leaves = leaves_of(arrow, index_columns(arrow))
+        leaves = restored(leaves_of(arrow, index_columns(arrow)), reader.metadata, wide)
         schema = Schema(leaves, _utc_columns(leaves, stored, metadata))
         self._known.append((stored, metadata, arrow, schema))
         return schema
+
+
+def _needs_no_notes(schema: Schema) -> bool:
+    """Tell whether a schema follows from the Arrow types alone, whatever else a writer noted in the footer."""
+    return not schema.utc and not any(leaf.decode for leaf in schema.leaves.values())
 
 
 def _utc_columns(leaves: Mapping[str, Leaf], stored: Any, metadata: Mapping[bytes, bytes]) -> frozenset[str]:
     """Name the INT96 columns, which Spark and Hive write in UTC, less those that Arrow wrote without a zone."""
     timestamps = (name for name, leaf in leaves.items() if family(leaf.type) == "datetime")
     names = [name for name in timestamps if stored.column(leaves[name].index).physical_type == "INT96"]
-    if names and b"ARROW:schema" in metadata:
-        written = leaves_of(pa.ipc.read_schema(pa.py_buffer(b64decode(metadata[b"ARROW:schema"]))))
+    if names and ARROW_SCHEMA in metadata:
+        written = leaves_of(pa.ipc.read_schema(pa.py_buffer(b64decode(metadata[ARROW_SCHEMA]))))
         return frozenset(name for name in names if name not in written or getattr(written[name].type, "tz", None))
     return frozenset(names)
 
@@ -102,13 +112,15 @@ class ParquetFile(Part):
         self._handle: Any = None
         self._opened_at = 0.0
         self._idle: list[Any] = []  # readers on `_handle`: one serves one thread at a time
+        self._wide: WideIntegers = {}
         with self._failures():
             reader = self._open_reader(self._open_file())
-            self._footer, self.schema = reader.metadata, schemas.of(reader)
+            self._footer, self.schema = reader.metadata, schemas.of(reader, self._wide)
             self.row_groups = [self._footer.row_group(group).num_rows for group in range(self._footer.num_row_groups)]
 
     def read(self, groups: Sequence[int], columns: Sequence[Leaf]) -> Iterator[Any]:
-        indices, rows = sorted(column.index for column in columns), sum(self.row_groups[group] for group in groups)
+        indices = sorted(index for column in columns for index in column.indices)
+        rows = sum(self.row_groups[group] for group in groups)
         with self._failures(), self._reader(columns) as reader:
             step = min(self._batch_rows(reader.metadata.row_group(group), columns) for group in groups)
             if rows <= step:
@@ -136,7 +148,7 @@ class ParquetFile(Part):
         (column,) = columns
         kind = family(column.type)
         if kind == "vector":
-            return _rows_within(_DECODED_VALUES, row_group.column(column.index).num_values, row_group.num_rows)
+            return _rows_within(_DECODED_VALUES, row_group.column(column.indices[-1]).num_values, row_group.num_rows)
         if kind not in ("text", "bytes"):
             return _DECODED_VALUES
         if column.index in self._dictionaries:
@@ -164,6 +176,10 @@ class ParquetFile(Part):
             if not isinstance(error, OSError | pa.ArrowException | ValueError):
                 raise
             cause = " ".join(storage.redact(str(error)).split())[:200].rstrip(".")
+            if isinstance(error, pa.ArrowNotImplementedError):
+                raise DataError(
+                    f"{self._entry.name} uses something that Arrow cannot read ({cause}). Write it without that."
+                ) from None
             raise DataError(
                 f"{self._entry.name} is not Parquet, or is truncated or corrupt ({cause}). If it is still being "
                 "written, try again later. Otherwise write it again, or move it out of the folder."
@@ -188,9 +204,9 @@ class ParquetFile(Part):
         large = (self._entry.size or 0) >= 8 * _BUFFER_BYTES
         # Not pq.ParquetFile, which indexes every column's name on each opening and cannot tell "a.b" from a struct's.
         reader = pq.ParquetReader()
-        reader.open(
+        open_with = partial(
+            reader.open,
             handle,
-            metadata=footer or self._footer,
             read_dictionary=dictionaries,
             pre_buffer=prefetch,
             buffer_size=0 if prefetch or not large else _REMOTE_BUFFER_BYTES if self._remote else _BUFFER_BYTES,
@@ -198,6 +214,11 @@ class ParquetFile(Part):
             page_checksum_verification=True,
             arrow_extensions_enabled=True,
         )
+        try:
+            open_with(metadata=footer or self._footer)
+        except pa.ArrowNotImplementedError:  # by now the footer has been parsed
+            readable, self._wide = without_wide_integers(reader.metadata)
+            open_with(metadata=readable)
         return reader
 
     @contextmanager
@@ -214,7 +235,7 @@ class ParquetFile(Part):
         ):
             # Restoring a categorical of long text would take several copies of all its labels, so read plain strings.
             handle = self._open_file()
-            yield self._open_reader(handle, footer=_without_arrow_schema(self._open_reader(handle).metadata))
+            yield self._open_reader(handle, footer=without_arrow_schema(self._open_reader(handle).metadata))
             return
         if self._remote and (self._handle is None or time.monotonic() - self._opened_at > _HANDLE_SECONDS):
             self._handle, self._idle, self._opened_at = self._open_file(), [], time.monotonic()
@@ -236,13 +257,6 @@ def _may_be_dictionary(leaf: Leaf) -> bool:
     """Tell whether Arrow can read a column of text or bytes as a dictionary."""
     special = isinstance(leaf.type, pa.BaseExtensionType) or pa.types.is_fixed_size_binary(leaf.type)
     return pa.types.is_dictionary(leaf.type) or (len(leaf.path) == 1 and not special)
-
-
-def _without_arrow_schema(footer: Any) -> Any:
-    """Copy a footer with its stored Arrow schema under another key. Arrow has no option to ignore that schema."""
-    written = pa.BufferOutputStream()
-    footer.write_metadata_file(written)
-    return pq.read_metadata(pa.BufferReader(written.getvalue().to_pybytes().replace(b"ARROW:schema", b"ARROW:unused")))
 
 
 def _bounds(stored: Any, arrow_type: Any) -> tuple[Any, Any] | None:

@@ -6,8 +6,11 @@ Windows, `where`, chunks, shards and the conversion of types are shared, and a f
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
+from pyarrow import fs
+
+from driftmon import storage
 from driftmon.sources.schema import Leaf, Schema
 
 T = TypeVar("T")
@@ -24,6 +27,13 @@ class Store:
     filesystem: Any = None  # a pyarrow FileSystem
     scheme: str = ""  # such as "s3://"; empty for the local disk
 
+    @classmethod
+    def of(cls, uri: str) -> tuple[Self, str]:
+        """Return the store that holds a path or a URI, and the path on it."""
+        filesystem, path = storage.filesystem(uri)
+        remote = storage.is_uri(uri) and not uri.startswith("file:")
+        return cls(filesystem, uri.partition("://")[0] + "://" if remote else ""), path
+
     def map(self, work: Callable[[T], U], items: Sequence[T], threads: int = 1) -> list[U]:
         """Apply `work` to each item in order, on `threads` for the local disk and on more for an object store."""
         workers = min(len(items), _STORE_REQUESTS if self.scheme else threads)
@@ -31,6 +41,20 @@ class Store:
             return list(map(work, items))
         with ThreadPoolExecutor(workers) as pool:
             return list(pool.map(work, items))
+
+    def info(self, path: str) -> Any:
+        """Return Arrow's FileInfo of a path, which need not exist."""
+        with storage.failures(self.scheme + path, "list"):
+            return self.filesystem.get_file_info(path or "/")
+
+    def children(self, folder: str) -> list[Any]:
+        """Return the FileInfo of all that is directly in a folder. A missing folder holds nothing."""
+        with storage.failures(self.scheme + folder, "list"):
+            return list(self.filesystem.get_file_info(fs.FileSelector(folder or "/", allow_not_found=True)))
+
+    def read(self, path: str) -> bytes:
+        with storage.failures(self.scheme + path, "read"), self.filesystem.open_input_file(path) as file:
+            return bytes(file.read())
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -23,7 +23,7 @@ _FAMILIES: dict[Family, str] = {
     "bytes": "binary large_binary binary_view fixed_size_binary",
     "datetime": "timestamp date",
     "time_of_day": "time",
-    "duration": "duration",
+    "duration": "duration interval",
     "vector": "list large_list fixed_size_list list_view large_list_view",
     "null": "null",
 }
@@ -70,9 +70,21 @@ def _family(plain: Any) -> Family:
     return next((name for name, test in tests if test(plain)), "other")
 
 
+def is_spark_vector(plain: Any) -> bool:
+    """Tell whether a type is how Spark ML stores a vector, which is dense or sparse from row to row."""
+    names = [column.name for column in plain] if pa.types.is_struct(plain) else []
+    return names == ["type", "size", "indices", "values"] and family(plain.field("values").type) == "vector"
+
+
+def item_type(vector_type: Any) -> Any:
+    """Return the type of a vector's elements."""
+    plain = plain_type(vector_type)
+    return plain_type(plain_type(plain.field("values").type if is_spark_vector(plain) else plain).value_type)
+
+
 def _nested_family(plain: Any) -> Family:
     is_list = any(getattr(pa.types, f"is_{test}")(plain) for test in _FAMILIES["vector"].split())
-    return "vector" if is_list and family(plain.value_type) == "number" else "other"
+    return "vector" if (is_list and family(plain.value_type) == "number") or is_spark_vector(plain) else "other"
 
 
 @dataclass(frozen=True)
@@ -83,6 +95,12 @@ class Leaf:
     type: Any
     index: int  # of its first column in a Parquet file
     field: Field
+    decode: Callable[[Any], Any] | None = None  # turns a stored array into one of `type`, where the two differ
+
+    @property
+    def indices(self) -> range:
+        """All its columns in a Parquet file."""
+        return range(self.index, self.index + (_leaf_count(self.type) if self.field.kinds == KINDS["vector"] else 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,14 +120,14 @@ class Schema:
         return [leaf for leaf in self.leaves.values() if family(leaf.type) in ("text", "bytes")]
 
 
-def _describe(name: str, column: Any) -> Field:
+def describe_column(name: str, column: Any) -> Field:
     plain, kind = plain_type(column.type), family(column.type)
     if kind == "other":
         return Field(str(plain), (), f"the type {plain} has no distance")
     extension = getattr(column.type, "extension_name", None) or (column.metadata or {}).get(b"ARROW:extension:name")
     skip = _SKIPS.get(extension.decode() if isinstance(extension, bytes) else extension or "") or _SKIPS.get(kind)
-    if kind == "vector" and not pa.types.is_floating(plain.value_type):
-        skip = f"lists of {plain.value_type}; name it in `features` to score them as vectors"
+    if kind == "vector" and not pa.types.is_floating(item_type(plain)):
+        skip = f"lists of {item_type(plain)}; name it in `features` to score them as vectors"
     return Field(
         type=str(plain),
         kinds=KINDS[kind],
@@ -128,10 +146,10 @@ def _leaf_count(arrow_type: Any) -> int:
 def _walk(columns: Any, path: tuple[str, ...], index: int) -> Iterator[Leaf]:
     for column in columns:
         here, plain = (*path, column.name), plain_type(column.type)
-        if pa.types.is_struct(plain) and plain.num_fields:
+        if pa.types.is_struct(plain) and plain.num_fields and not is_spark_vector(plain):
             yield from _walk(plain, here, index)
         else:
-            yield Leaf(here, column.type, index, _describe(".".join(here), column))
+            yield Leaf(here, column.type, index, describe_column(".".join(here), column))
         index += _leaf_count(plain)
 
 
@@ -172,4 +190,4 @@ def arrays_of(table: Any, leaf: Leaf) -> Iterator[Any]:
         for name in leaf.path[1:]:
             struct = decoded(array)
             array = struct.flatten()[struct.type.get_field_index(name)]
-        yield array
+        yield leaf.decode(decoded(array)) if leaf.decode else array

@@ -153,7 +153,7 @@ def test_pandas_types_and_index(tmp_path, stored):
 
 
 def test_a_frames_odd_column_costs_only_itself():
-    frame = pd.DataFrame({0: [1.0, 2.0], "mixed": [1, "a"], "sparse": pd.arrays.SparseArray([0, 3])})
+    frame = pd.DataFrame({0: [1.0, 2.0], "mixed": [1, {"a"}], "sparse": pd.arrays.SparseArray([0, 3])})
     source = open_source(frame.assign(bin=pd.cut([1, 7], [0, 5, 10])))
     assert values(source, "bin") == ["(0, 5]", "(5, 10]"]
     assert (values(source, "0"), values(source, "sparse")) == ([1, 2], [0, 3])
