@@ -1,27 +1,30 @@
 """The one path from data to results: plan, read, summarise, evaluate, threshold, explain, alert.
 
-`compare`, `check`, `backtest` and shards all end in `run`. Nothing is stored or published here.
+`compare`, `check`, `backtest` and shards all go through `measure` and `judge`. Nothing is stored or published here.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from typing import Any
 
-from driftmon.alerting.results import assemble
-from driftmon.calibration.evidence import Evidence
-from driftmon.calibration.thresholds import Verdict, apply_thresholds
-from driftmon.checks.evaluation import FittedColumn, Reference, unreadable_column
-from driftmon.checks.protocol import LiveTable, Period
-from driftmon.columns import Column
+from driftmon.alerting.results import Amendments, State, judge
+from driftmon.calibration.evidence import Evidence, Verdict
+from driftmon.calibration.thresholds import apply_thresholds
+from driftmon.checks.protocol import LiveTable
 from driftmon.config import Monitor, parse_settings
-from driftmon.planning.plan import ReferencePlan, RunPlan, plan_comparison, plan_windows
+from driftmon.measuring.batch import CheckedColumn, WindowBatch
+from driftmon.measuring.evaluation import Reference, unreadable_column
+from driftmon.measuring.measurement import Measurement
+from driftmon.planning.plan import Context, LiveWindow, ReferencePlan, RunPlan, plan_comparison, plan_windows
 from driftmon.result import Result
-from driftmon.summaries.cells import pool, split
 from driftmon.summaries.profile import Side
 from driftmon.summaries.reading import TablePlan, open_table
 from driftmon.windows import Window
 from driftmon.workers import Progress, Workers, single_threaded_blas
+
+Plans = Iterable[RunPlan | LiveWindow]
 
 
 def compare(reference: Any, live: Any, *, progress: Progress | None = None, **settings: Any) -> Result:
@@ -33,101 +36,103 @@ def compare(reference: Any, live: Any, *, progress: Progress | None = None, **se
 
 
 def score_window(monitor: Monitor, window: Window | None, progress: Progress | None = None) -> Result:
-    """Check one window of a monitor. For a monitor with no time column, the window is None."""
+    """Check one window as if it were the monitor's first. For a monitor with no time column, the window is None."""
     return next(run(plan_windows(monitor, [window] if window else []), progress))
 
 
-def backtest(monitor: Monitor, windows: Sequence[Window], progress: Progress | None = None) -> Iterator[Result]:
-    """Yield each window's result, in order, without plots. A fixed reference is read and fitted once."""
-    for done, result in enumerate(run(plan_windows(monitor, windows) if windows else (), plots=False), start=1):
+def backtest(
+    monitor: Monitor,
+    windows: Sequence[Window],
+    progress: Progress | None = None,
+    amendments: Mapping[datetime | None, Amendments] | None = None,
+) -> Iterator[Result]:
+    """Yield each window's result, in order, without plots. `amendments` are keyed by the end of their window."""
+    results = run(plan_windows(monitor, windows) if windows else (), plots=False, amendments=amendments)
+    for done, result in enumerate(results, start=1):
         yield result
         if progress:
             progress(done, len(windows))
 
 
 def run(
-    plans: Iterable[RunPlan | Result], progress: Progress | None = None, *, plots: bool = True, live: Side | None = None
+    plans: Plans,
+    progress: Progress | None = None,
+    *,
+    plots: bool = True,
+    amendments: Mapping[datetime | None, Amendments] | None = None,
 ) -> Iterator[Result]:
-    """Carry out plans in order. `live` gives the live table's summaries, where shards have made them already."""
+    """Measure windows and judge each after those before it. With a history, the state between them is stored."""
+    state = State()
+    for measurement in measure(plans, progress, plots=plots):
+        # 7. Alert: judge against recent windows, and gather the alarms into incidents.
+        result, state = judge(state, measurement, (amendments or {}).get(measurement.end))
+        yield result
+
+
+def measure(
+    plans: Plans,
+    progress: Progress | None = None,
+    *,
+    plots: bool = True,
+    known: Context | None = None,
+    read_live: Callable[[RunPlan], Side | None] = lambda plan: None,
+) -> Iterator[Measurement]:
+    """Yield all that each window's own rows show.
+
+    `known` is the context of the window before. `read_live` gives the live summaries that shards have made already.
+    """
     references: Sequence[Reference] = ()
+    earlier: Measurement | None = None
     for plan in plans:  # 1. Plan: the columns, the periods, and the windows that are read together.
-        if isinstance(plan, Result):  # a window that cannot be checked, with the reason
-            yield plan
-            continue
-        workers = Workers(plan.threads, progress)
-        periods = [Period(window.period, window.slot, plots) for window in plan.windows]
-        with single_threaded_blas():
-            # 2. Read the rows' times, segments and weights, and divide the rows into cells.
-            references = _open_references(plan, references, workers)
-            side = live or open_table(plan.live, references[0].side.profile.layout.segments, workers)
-            # 3 to 6, a column at a time so that few are in memory, and then for the table as a whole.
-            rows = references[0].side.profile.rows(pool(periods[0].slot)) + side.profile.rows(periods[0].index)
-            check = partial(_check_column, plan, references, side, periods)
-            columns = workers.for_rows(rows).map(check, list(plan.selection.specs))
-            references = [own.fit_table(plan, _read(columns, index)) for index, own in enumerate(references)]
-            tables = [_check_table(plan, references, side, columns, period) for period in periods]
-        for index, window in enumerate(plan.windows):  # 7. Alert: decide what people are told.
-            verdicts = [*(verdict for column in columns for verdict in column.verdicts[index]), *tables[index]]
-            sizes = [reference.side.profile.rows(pool(window.slot)) for reference in references]
-            yield assemble(window.blank, verdicts, side.profile.rows(window.period), sizes, plan.settings.min_rows)
+        if isinstance(plan, LiveWindow):  # it cannot be checked, and says why
+            windows, measured = [plan], [Measurement(plan.blank)]
+        else:
+            workers = Workers(plan.threads, progress)
+            with single_threaded_blas():
+                # 2. Read the rows' times, segments and weights, and divide the rows into cells.
+                references = _open_references(plan, references, workers, seeding=plan.context != known)
+                live = read_live(plan) or open_table(plan.live, references[0].side.profile.layout.segments, workers)
+                batch = WindowBatch.of(plan, references, live, plots=plots, seeding=plan.context != known)
+                # 3 to 6, a column at a time so that few are in memory, and then for the table as a whole.
+                columns = workers.for_rows(batch.rows).map(partial(_check_column, batch), list(plan.selection.specs))
+                batch = batch.with_table_checks(columns)
+                measured = batch.measurements(columns, partial(_check_table, batch))
+            windows, references, known = list(plan.windows), batch.references, plan.context
+        for window, measurement in zip(windows, measured, strict=True):
+            earlier = earlier.followed_by(measurement) if earlier else measurement
+            if not window.unfinished:
+                yield earlier
+                earlier = None
 
 
-def _check_column(
-    plan: RunPlan, references: Sequence[Reference], live: Side, periods: Sequence[Period], name: str
-) -> "_CheckedColumn":
-    spec, settings = plan.selection.specs[name], plan.settings
-    if not (fault := plan.faults.get(name)):
-        # 3. Summarise: read the column from each side, and sort or count it in each cell.
-        fitted = [own.columns.get(name) or own.fit_column(spec, own.side.read(name), settings) for own in references]
-        summaries = live.read(name)
-        fault = fitted[0].resized(summaries.sample)
-    if fault:
-        unscored = [verdict for own in references for verdict in _judge(unreadable_column(spec, fault, settings), own)]
-        return _CheckedColumn(name, [unscored] * len(periods), fault)
-    verdicts = [  # 4. Evaluate: run each check's tests.
-        [
-            v
-            for own, fit in zip(references, fitted, strict=True)
-            for v in _judge(fit.evaluate(live.profile, summaries, p), own)
-        ]
-        for p in periods
-    ]
-    kept = [
-        (fit.reference.summaries.sample, fit if own.keep else None)
-        for own, fit in zip(plan.references, fitted, strict=True)
-    ]
-    return _CheckedColumn(name, verdicts, None, summaries.sample, kept)
+def _check_column(batch: WindowBatch, name: str) -> CheckedColumn:
+    spec, settings = batch.plan.selection.specs[name], batch.plan.settings
+    # 3. Summarise: read the column from each side, and sort or count it in each cell.
+    fitted = [own.columns.get(name) or own.fit_column(spec, own.side.read(name), settings) for own in batch.references]
+    summaries = None if name in batch.plan.faults else batch.live.read(name)
+    fault = fitted[0].resized(summaries.sample) if summaries else batch.plan.faults[name]
+    verdicts: list[list[Verdict]] = [[] for _ in batch.periods]
+    for reference, column in zip(batch.references, fitted, strict=True):
+        for own, period in zip(verdicts, batch.periods, strict=True):
+            if summaries and not fault:  # 4. Evaluate: run each check's tests.
+                own += _judge(column.evaluate(batch.live.profile, summaries, period), reference, batch)
+            else:
+                own += _judge(unreadable_column(spec, fault or "", settings), reference, batch)
+    return batch.checked(name, fitted, verdicts, fault, summaries)
 
 
-def _judge(evidence: Iterable[Evidence], reference: Reference) -> Iterator[Verdict]:
+def _check_table(batch: WindowBatch, window: LiveTable) -> list[Verdict]:
+    checks = ((own, check) for own in batch.references for check in own.table_checks.values())
+    return [verdict for reference, check in checks for verdict in _judge(check(window), reference, batch)]
+
+
+def _judge(evidence: Iterable[Evidence], reference: Reference, batch: WindowBatch) -> Iterator[Verdict]:
     for found in evidence:
-        verdict = apply_thresholds(found, reference.budget)  # 5. Threshold.
-        yield Verdict(found.explain(verdict.check), verdict.outcomes, reference.plan.period.style)  # 6. Explain.
-
-
-def _check_table(
-    plan: RunPlan, references: Sequence[Reference], live: Side, columns: Sequence["_CheckedColumn"], period: Period
-) -> list[Verdict]:
-    rows = split(live.profile.sample.windows).get(period.index, slice(0, 0))
-    samples = {column.name: column.sample.take(rows) for column in columns if column.sample}
-    faults = {**plan.faults, **{column.name: column.fault for column in columns if column.fault}}
-    table = LiveTable(live.profile, period, samples, live.profile.sample.take(rows), faults)
-    return [verdict for own in references for check in own.table_checks for verdict in _judge(check(table), own)]
-
-
-@dataclass(frozen=True)
-class _CheckedColumn:
-    """What is kept of one column when its summaries are dropped."""
-
-    name: str
-    verdicts: Sequence[Sequence[Verdict]]  # for each window
-    fault: str | None
-    sample: Column | None = None  # of the live table
-    references: Sequence[tuple[Column, FittedColumn | None]] = ()  # each one's sample, and its fit if that is kept
-
-
-def _read(columns: Sequence[_CheckedColumn], reference: int) -> dict[str, tuple[Column, FittedColumn | None]]:
-    return {column.name: column.references[reference] for column in columns if column.references}
+        if found.statistics is None or reference is batch.nearest:  # recent windows are the same for every reference
+            verdict = apply_thresholds(found, reference.budget)  # 5. Threshold.
+            yield replace(
+                verdict, check=found.explain(verdict.check), reference=reference.plan.period.style
+            )  # 6. Explain.
 
 
 def open_reference(plan: ReferencePlan, segments: tuple[str, ...] | None, workers: Workers) -> Side:
@@ -135,11 +140,17 @@ def open_reference(plan: ReferencePlan, segments: tuple[str, ...] | None, worker
     return open_table(plan.rows, segments, workers) if isinstance(plan.rows, TablePlan) else plan.rows
 
 
-def _open_references(plan: RunPlan, earlier: Sequence[Reference], workers: Workers) -> list[Reference]:
+def _open_references(
+    plan: RunPlan, earlier: Sequence[Reference], workers: Workers, *, seeding: bool
+) -> list[Reference]:
     """Open the plan's references, or reuse those of the plan before. All take the segments of the first."""
     opened: list[Reference] = []
     for own in plan.references:
         segments = opened[0].side.profile.layout.segments if opened else None
         same = (reference for reference in earlier if reference.plan.key == own.key)
-        opened.append(next(same, None) or Reference.of(plan, own, open_reference(own, segments, workers)))
+        # A reference's rows are hashed only when its windows are about to become the recent ones.
+        rows = replace(own.rows, hashed=seeding) if isinstance(own.rows, TablePlan) else own.rows
+        opened.append(
+            next(same, None) or Reference.of(plan, own, open_reference(replace(own, rows=rows), segments, workers))
+        )
     return opened

@@ -15,7 +15,7 @@ _KEY = ("kind", "feature", "segment")
 
 Status = Literal["no_data", "ok", "warning", "critical"]
 # Each kind of check is the module of that name in `driftmon.checks`.
-CheckKind = Literal["distribution", "joint", "missing", "values", "schema", "volume"]
+CheckKind = Literal["distribution", "joint", "missing", "values", "schema", "volume", "coverage"]
 ColumnKind = Literal["numeric", "categorical", "vector"]
 CheckKey = tuple[CheckKind, str | None, str | None]
 Measure = Literal["score", "distance"]

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from airflow.sdk import AssetAlias, BaseOperator, BaseSensorOperator, Context, XComArg
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
@@ -15,7 +15,7 @@ from driftmon.airflow.links import ReportLink, report_url, share_history
 from driftmon.airflow.runs import declared_complete, run_windows
 from driftmon.config import Monitor, Ready, as_monitor
 from driftmon.errors import ConfigError, DriftmonError, TransientError
-from driftmon.operations.checking import Config, record
+from driftmon.operations.checking import Config
 from driftmon.operations.failures import deferred_failures
 from driftmon.operations.paging import failing_checks, unjudged
 from driftmon.operations.publishing import publish, retire
@@ -23,6 +23,9 @@ from driftmon.operations.readiness import awaited, less_delay
 from driftmon.outputs import history
 from driftmon.result import CheckKind, IncidentKind, Result
 from driftmon.windows import Window
+
+if TYPE_CHECKING:
+    from driftmon.operations.recording import Measure
 
 # What a check task returns: the result without its plots, with `checked_at`, with `complete` when an asset event
 # named the partition, and with `earlier` for the other windows of a run that had several.
@@ -98,27 +101,26 @@ class DriftCheckOperator(WindowOperator):
     operator_extra_links = (ReportLink(),)
     report_url: str | None = None
 
-    def score(self, monitor: Monitor, window: Window | None, context: Context) -> Result:
-        from driftmon.pipeline import score_window
+    def measure(self, monitor: Monitor, window: Window | None, context: Context) -> "Measure":
+        from driftmon.operations.recording import measure_window
 
-        return score_window(monitor, window)
+        return measure_window(monitor, window)
 
     def execute(self, context: Context) -> dict[str, Any]:
+        from driftmon.operations.recording import record
         from driftmon.outputs.terminal import result_text
 
         summaries, complete = [], declared_complete(context, self.at)
         with opened(self.config) as monitor, deferred_failures() as attempt:
             windows: Sequence[Window | None] = self.windows(monitor, context)
             for window in windows or [None]:
-                result = self.score(monitor, window, context)
+                measure = self.measure(monitor, window, context)
+                result, checked_at = record(monitor, window, measure, attempt, complete=complete)
                 self.log.info("The verdict:\n%s", result_text(result))
-                checked_at = datetime.now(UTC)
-                with attempt():
-                    record(monitor, result, checked_at, complete=complete)
-                    summaries.append(result.to_dict(plots=False))
+                summaries.append(result.to_dict(plots=False))
             share_history(self.dag_id, monitor)
             self.report_url = report_url(self.dag_id, monitor, result.end or checked_at)
-            if len(summaries) < len(windows or [None]) and self._feeds_publishing():
+            if attempt.failed and self._feeds_publishing():
                 # This task is about to fail, so the one that publishes will not run. The verdict must still go out.
                 publish(monitor, result, checked_at, connect, complete=complete)
         return summaries[-1] | {"checked_at": checked_at.isoformat(), "complete": complete, "earlier": summaries[:-1]}

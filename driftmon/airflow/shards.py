@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from functools import partial
 from hashlib import sha256
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseOperator, Context
 
@@ -13,8 +14,10 @@ from driftmon.config import Monitor, Shards
 from driftmon.errors import ConfigError
 from driftmon.operations.checking import Config, window_at
 from driftmon.outputs.history import stamp
-from driftmon.result import Result
 from driftmon.windows import Window
+
+if TYPE_CHECKING:
+    from driftmon.operations.recording import Measure
 
 
 def _shards(monitor: Monitor) -> Shards:
@@ -67,11 +70,11 @@ class SummariseShardOperator(BaseOperator):
 class MergeShardsOperator(DriftCheckOperator):
     """The check task of a sharded window. A missing shard fails it."""
 
-    def score(self, monitor: Monitor, window: Window | None, context: Context) -> Result:
-        from driftmon.operations.shards import score_shards
+    def measure(self, monitor: Monitor, window: Window | None, context: Context) -> "Measure":
+        from driftmon.operations.shards import measure_shards
 
         assert window, "shards need a time column"
-        return score_shards(monitor, window, _folder(monitor, context, window))
+        return partial(measure_shards, monitor, window, _folder(monitor, context, window))
 
     def execute(self, context: Context) -> dict[str, Any]:
         summary = super().execute(context)

@@ -19,8 +19,8 @@ class Budget:
 
     def alpha(self, check: Check) -> float:
         """Return the probability with which chance alone may make this check alarm."""
-        share = self.weights[check.kind] / sum(self.weights.values())
-        alpha = self.false_alarm_rate * share / self.counts[check.kind] / self.references
+        share = self.weights.get(check.kind, 0.0) / (sum(self.weights.values()) or 1.0)
+        alpha = self.false_alarm_rate * share / max(1, self.counts[check.kind]) / self.references
         if not self.segments:
             return alpha
         return alpha / 2 if check.segment is None else alpha / (2 * self.segments)

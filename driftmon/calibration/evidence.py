@@ -1,13 +1,13 @@
-"""What a check measures, before any threshold is applied."""
+"""What a check measures, and what it becomes when thresholds are applied."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Literal, TypeVar
 
 from driftmon.calibration.variation import Variation
 from driftmon.config import Thresholds
-from driftmon.result import Check
+from driftmon.result import STATUS_CODES, Check, Limits
 from driftmon.stats.nulls import NullDistribution
 
 Live = TypeVar("Live")
@@ -38,7 +38,6 @@ class TestResult:
     expected: float = 0.0  # the part of the score that other checks answer for, which `auto` allows for
     exposure: float = 1.0  # score per unit of the test's learnt variation, in this window
     sentence: str | None = None  # what was measured, in words
-    diagnosis: str = ""  # put before the sentence when the test alarms
     columns: Sequence[str] = ()  # those that the test points at, where its check has several
 
 
@@ -58,12 +57,78 @@ class FittedTest(Generic[Live]):
 
 @dataclass(frozen=True)
 class Evidence:
-    """The results of all the tests of one check in one window. With none, `check` is final as it stands."""
+    """What one check found in one window: the results of its tests, or statistics to judge against recent windows.
+
+    With neither, `check` is final as it stands.
+    """
 
     check: Check
     results: Sequence[tuple[FittedTest[Any], TestResult]] = ()
     thresholds: Thresholds | Literal["auto"] = "auto"
     explain: Callable[[Check], Check] = lambda check: check  # adds the sentence and the plot, once it has a status
+    statistics: Mapping[str, Any] | None = None  # plain JSON, for the kind's `judge`
+    position: Mapping[str, Any] | None = None  # of a drift check: where the window lies, to compare with other windows
+    expected_gap: bool = False  # it has no score, and would not usually have one: its column is sparse, say
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One test's score with its thresholds."""
+
+    test: str
+    score: float
+    limits: Limits
+    reason: str  # what set the thresholds
+    sentence: str | None = None  # what was measured, in words
+    details: Mapping[str, Any] = field(default_factory=dict)  # for readers of the result only
+    columns: Sequence[str] = ()  # those that it points at, most to blame first, if not just its check's feature
+    explained_by_events: bool = False  # whether a dated event, such as a sale, may cause what it finds
+    distance: float | None = None
+    noise: float = 0.0  # of drift: the score that chance alone reaches
+    least: float = 0.0  # of drift on `auto`: the warning threshold if windows did not vary. Otherwise 0.
+    scale: float = 1.0  # distance per unit of score
+
+    @property
+    def measured(self) -> float | None:
+        return self.distance if self.limits.measure == "distance" else self.score
+
+    @property
+    def strength(self) -> tuple[int, float]:
+        return STATUS_CODES[self.limits.status(self.measured)], round(self.limits.pressure(self.measured), 9)
+
+    @property
+    def alarming(self) -> bool:
+        return self.strength[0] > 0
+
+    def shown_in(self, check: Check) -> Check:
+        """Return the check with this test's figures."""
+        return replace(
+            check,
+            distance=self.distance,
+            score=self.score,
+            thresholds=self.limits,
+            reason=self.reason,
+            explanation=self.sentence or check.explanation,
+            details={**check.details, **self.details},
+        )
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A check, which shows its strongest test, and the outcomes of its tests, strongest first."""
+
+    check: Check
+    outcomes: Sequence[Outcome] = ()
+    reference: str = ""  # the style of the reference that it is against
+    alpha: float = 0.0  # its share of the false-alarm rate
+    learnt: bool = True  # False when the reference has too few windows to show how they vary
+    statistics: Mapping[str, Any] | None = None
+    position: Mapping[str, Any] | None = None
+    expected_gap: bool = False
+
+    def with_outcomes(self, outcomes: Sequence[Outcome]) -> "Verdict":
+        ranked = sorted(outcomes, key=lambda outcome: outcome.strength, reverse=True)
+        return replace(self, check=ranked[0].shown_in(self.check), outcomes=ranked)
 
 
 def run_tests(tests: Sequence[FittedTest[Live]], live: Live) -> list[tuple[FittedTest[Live], TestResult]]:

@@ -1,85 +1,62 @@
 """Thresholds for each test of a check, and the check's verdict."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from dataclasses import replace
+from typing import Any, Literal
 
 from driftmon.calibration.budget import Budget
-from driftmon.calibration.evidence import Evidence, FittedTest, TestResult
+from driftmon.calibration.evidence import Evidence, FittedTest, Outcome, TestResult, Verdict
 from driftmon.calibration.variation import MIN_WINDOWS
 from driftmon.config import Thresholds
-from driftmon.result import STATUS_CODES, Check, Limits
+from driftmon.result import Limits
 
 CRITICAL_RARITY = 20  # chance reaches a critical threshold this many times less often than a warning
 
 
-class Outcome(NamedTuple):
-    """One test's result with its thresholds."""
-
-    test: FittedTest[Any]
-    result: TestResult
-    limits: Limits
-    reason: str
-
-    @property
-    def measured(self) -> float | None:
-        return self.result.distance if self.limits.measure == "distance" else self.result.score
-
-    @property
-    def strength(self) -> tuple[int, float]:
-        return STATUS_CODES[self.limits.status(self.measured)], round(self.limits.pressure(self.measured), 9)
-
-    def shown_in(self, check: Check) -> Check:
-        """Return the check with this test's figures."""
-        result = self.result
-        diagnosis = result.diagnosis if self.strength[0] > 0 else ""
-        return replace(
-            check,
-            distance=result.distance,
-            score=result.score,
-            thresholds=self.limits,
-            reason=self.reason + self.test.note,
-            explanation=result.sentence and diagnosis + result.sentence,
-            details=result.details,
-        )
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """A check, which shows its strongest test, and the outcomes of all its tests, strongest first."""
-
-    check: Check
-    outcomes: Sequence[Outcome] = ()
-    reference: str = ""  # the style of the reference that it is against
-
-
 def apply_thresholds(evidence: Evidence, budget: Budget) -> Verdict:
     """Give each test its thresholds. The check's p-value is the least of its tests', corrected for their number."""
-    if not evidence.results:
-        return Verdict(evidence.check)
-    alpha, total = budget.alpha(evidence.check), sum(test.share for test, _ in evidence.results)
+    check, results, alpha = evidence.check, evidence.results, budget.alpha(evidence.check)
+    kept = Verdict(check, (), "", alpha, True, evidence.statistics, evidence.position, evidence.expected_gap)
+    if not results:
+        return kept
+    total = sum(test.share for test, _ in results)
     outcomes = [
-        Outcome(
-            test, result, *_limits(test, result, evidence.thresholds, alpha * test.share / total, budget.noise_floor)
-        )
-        for test, result in evidence.results
+        _outcome(test, result, evidence.thresholds, alpha * test.share / total, budget.noise_floor)
+        for test, result in results
     ]
-    outcomes.sort(key=lambda outcome: outcome.strength, reverse=True)
-    p_value = min(1.0, *(result.null.p_value(result.score) * total / test.share for test, result in evidence.results))
-    return Verdict(outcomes[0].shown_in(replace(evidence.check, p_value=p_value)), outcomes)
+    p_value = min(1.0, *(result.null.p_value(result.score) * total / test.share for test, result in results))
+    learnt = evidence.thresholds != "auto" or any(test.variation.windows >= MIN_WINDOWS for test, _ in results)
+    return replace(kept, check=replace(check, p_value=p_value), learnt=learnt).with_outcomes(outcomes)
 
 
-def _limits(
+def _outcome(
     test: FittedTest[Any], result: TestResult, written: Thresholds | Literal["auto"], alpha: float, noise_floor: bool
-) -> tuple[Limits, str]:
+) -> Outcome:
     alphas = alpha, alpha / CRITICAL_RARITY
     floor, critical_floor = map(result.null.critical_value, alphas) if noise_floor else (0.0, 0.0)
     if written == "auto":
-        return _auto_limits(test, result, floor, critical_floor, alpha)
-    scale = result.scale if written.measure == "distance" else 1.0
+        limits, reason = _auto_limits(test, result, floor, critical_floor, alpha)
+    else:
+        limits, reason = _written_limits(written, floor * (result.scale if written.measure == "distance" else 1.0))
+    return Outcome(
+        test.name,
+        float(result.score),
+        limits,
+        reason + test.note,
+        result.sentence,
+        result.details,
+        result.columns,
+        test.explained_by_events,
+        result.distance,
+        floor,
+        max(floor, test.bounds.warning) if written == "auto" else 0.0,
+        result.scale,
+    )
+
+
+def _written_limits(written: Thresholds, floor: float) -> tuple[Limits, str]:
     levels = written.warning, written.critical
-    raised = [None if limit is None else max(limit, floor * scale) for limit in levels]
+    raised = [None if limit is None else max(limit, floor) for limit in levels]
     reason = "Thresholds are as the config sets them."
     if tuple(raised) != levels:
         reason = "Thresholds come from the config, raised to what chance alone reaches with this many rows."

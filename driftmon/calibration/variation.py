@@ -100,3 +100,15 @@ def signed_variation(changes: Floats, deviations: Floats, direction: int = 0) ->
 
 def _largest_but(values: Floats, set_aside: int) -> float:
     return float(np.sort(values)[max(0, len(values) - 1 - set_aside)])
+
+
+def prediction_bound(past: "Sequence[float] | Floats", alpha: float) -> float:
+    """Return a value that the next window exceeds with probability `alpha`, or 0 if there are too few to tell."""
+    if len(past) < MIN_WINDOWS - 1:
+        return 0.0
+    ordered = np.sort(past)
+    centre, degrees = float(np.median(ordered)), min(10, len(past) - 1)
+    rises = np.maximum(ordered[: len(past) - len(past) // 14] - centre, 0)
+    z = -NormalDist().inv_cdf(alpha)
+    t = np.sqrt(degrees * np.expm1(z**2 * (degrees - 1.5) / (degrees - 1) ** 2))
+    return centre + float(t * np.sqrt(2 * np.mean(rises**2)))

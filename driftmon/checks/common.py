@@ -40,7 +40,9 @@ def fit_column(
     def evaluate(live: ColumnData, period: Period, segment: str | None) -> Evidence | None:
         blank, after = blank_check(reference.spec, kind, segment), live.observe(period.live(segment))
         if (reason := _obstacle(kind, reference, live, period, segment, settings.min_rows) or unscorable) or not after:
-            return Evidence(replace(blank, reason=reason or ""))
+            return Evidence(
+                replace(blank, reason=reason or ""), expected_gap=_sparse(reference, live, period, settings.min_rows)
+            )
         if not (results := run_tests(tests(period.slot, segment), after)):
             return None
         if thresholds != "auto" and thresholds.measure == "distance" and results[0][1].distance is None:
@@ -62,6 +64,13 @@ def too_alike(size: Size, icc: float, side: str, min_rows: int) -> str | None:
         f"The {side}'s {size.rows:,} rows are worth only {worth:.0f} independent ones: a few values of `unit`, or "
         "weights, hold most of them. Make a placeholder such as 'guest' null, or leave its rows out."
     )
+
+
+def _sparse(reference: ColumnData, live: ColumnData, period: Period, min_rows: int) -> bool:
+    """Say whether the column has values in so few rows that a window of this size often has too few to score."""
+    before = reference.observe(period.reference())
+    rows = min(reference.profile.rows(period.reference().period), live.profile.rows(period.index))
+    return before is not None and rows >= min_rows and (1 - before.missing) * rows < 2 * min_rows and before.missing > 0
 
 
 def _obstacle(

@@ -10,6 +10,7 @@ from driftmon.calibration.variation import Variation, rest_of, signed_variation
 from driftmon.checks.common import fit_column
 from driftmon.checks.protocol import ColumnCheck, ColumnData, EvaluateColumn
 from driftmon.checks.rates import Rate, permuted_counts, share_sentence
+from driftmon.checks.recent import AGAINST_REFERENCE
 from driftmon.config import Settings
 from driftmon.stats.nulls import Exact
 from driftmon.summaries.observed import Observed
@@ -48,4 +49,4 @@ def missing_test(reference: Observed[Any], windows: Sequence[Observed[Any]]) -> 
         shares, rows = np.array([(window.missing, window.all_rows) for window in windows]).T
         rest, variances = rest_of(shares, rows)
         variation = signed_variation(shares - rest, np.sqrt(before.share * (1 - before.share) * variances))
-    return FittedTest("missing", run, MISSING, variation, explained_by_events=False)
+    return FittedTest(AGAINST_REFERENCE, run, MISSING, variation, explained_by_events=False)

@@ -1,18 +1,26 @@
 """What a kind of check is given, and what it must provide. A check never reads a file."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from driftmon.calibration.budget import Budget
-from driftmon.calibration.evidence import Evidence
+from driftmon.calibration.evidence import Evidence, Outcome
+from driftmon.checks.recent import Recent, Statistics
 from driftmon.columns import Column
 from driftmon.config import Settings
 from driftmon.planning.selection import ColumnSpec, Selection
+from driftmon.sources import LeftOut
 from driftmon.summaries.cells import Cell, Tags, pool
+from driftmon.summaries.hashing import RowSketches
 from driftmon.summaries.observed import Observed, observe
 from driftmon.summaries.profile import ColumnProfile, Profile
 from driftmon.workers import Workers
+
+RECENT_WINDOWS = 28  # four of each weekday, for a daily monitor
+
+# Gives the outcomes of a check's tests on one window's statistics, or the reason why it cannot be judged yet.
+Judge = Callable[[Statistics, Recent], Sequence[Outcome] | str]
 
 
 @dataclass(frozen=True)
@@ -50,11 +58,16 @@ class ColumnCheck:
 
     `fit(reference, settings)` returns the function `evaluate(live, period, segment)`. That gives the evidence for one
     window, or None if the check has nothing to test in this column.
+
+    A kind with a `judge` puts statistics in its evidence, and is judged later against those of up to `memory` recent
+    sound windows. The first of them come from calling `evaluate` on the reference's own windows.
     """
 
     weight: float  # its share of the false-alarm rate, relative to the other kinds
     fit: Callable[[ColumnData, Settings], "EvaluateColumn"]
     applies: Callable[[ColumnSpec], bool] = lambda spec: True
+    judge: Judge | None = None
+    memory: int = RECENT_WINDOWS
 
 
 @dataclass(frozen=True)
@@ -73,8 +86,10 @@ class LiveTable:
     profile: Profile
     period: Period
     samples: Mapping[str, Column]  # this window's sampled rows of each column that could be read
-    tags: Tags  # and those rows' segments and units
-    faults: Mapping[str, str]  # the columns that are gone or have changed their kind, and how
+    tags: Tags  # and those rows' segments, units and parts of the window's time
+    sketches: RowSketches | None  # of all its rows; None if it is empty, or a stored reference holds none
+    faults: Mapping[str, str] = field(default_factory=dict)  # the columns that are gone or of another kind, and how
+    left_out: Sequence[LeftOut] = ()  # rows and files that belong to the window but could not be read with it
 
     @property
     def rows(self) -> int:
@@ -86,11 +101,15 @@ class TableCheck:
     """A kind of check that looks at a window's rows as a whole, after all the columns have been read.
 
     `fit(reference)` returns the function `evaluate(live)`, which gives the evidence for each of its checks.
+    `judge` and `memory` are as for a ColumnCheck.
     """
 
     weight: float
     fit: Callable[[ReferenceTable], "EvaluateTable"]
     count: Callable[[Selection, Profile], int] = lambda selection, reference: 1  # of its checks, segments aside
+    judge: Judge | None = None
+    memory: int = RECENT_WINDOWS
+    combine: Callable[[Statistics, Statistics], Statistics] | None = None  # adds the rows before and after a deploy
 
 
 EvaluateColumn = Callable[[ColumnData, Period, str | None], Evidence | None]

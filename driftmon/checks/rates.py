@@ -52,9 +52,8 @@ def fold_test(
         }
         null = Exact.of(doublings(counts, others * m / n), chances)
         said = diagnose(before.share, after.share) + share_sentence(subject(live), before.share, after.share)
-        diagnosis = "the spread collapsed: " if name == "spread" else ""
         score = float(doublings(found, marked * m / n))
-        return TestResult(score, null, details=details, sentence=said, diagnosis=diagnosis)
+        return TestResult(score, null, details=details, sentence=said)
 
     variation = Variation()
     if len(windows) >= 2:

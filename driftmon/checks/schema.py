@@ -8,7 +8,7 @@ from driftmon.checks.common import blank_check, too_few
 from driftmon.checks.protocol import EvaluateTable, LiveTable, ReferenceTable, TableCheck
 from driftmon.result import Check, Limits
 
-LIMITS = Limits(1.0, 1.0)
+LIMITS, UNSCORED_LIMITS = Limits(1.0, 1.0), Limits(1.0, None)
 
 
 def fit(reference: ReferenceTable) -> EvaluateTable:
@@ -24,8 +24,14 @@ def fit(reference: ReferenceTable) -> EvaluateTable:
                 yield Evidence(replace(blank, reason=too_few(0, "rows", "window", reference.settings.min_rows)))
                 continue
             reason = "A column that is gone or has changed its kind is always critical."
+            limits = LIMITS
+            if name in reference.selection.watched:
+                limits, reason = (
+                    UNSCORED_LIMITS,
+                    "A column that is not scored warns when it is gone, unless it is in `exclude`.",
+                )
             yield Evidence(
-                replace(blank, score=float(bool(fault)), thresholds=LIMITS, reason=reason, explanation=fault)
+                replace(blank, score=float(bool(fault)), thresholds=limits, reason=reason, explanation=fault)
             )
 
     return evaluate

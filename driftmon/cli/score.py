@@ -136,6 +136,7 @@ def backtest(
     from rich.console import Console
 
     from driftmon import pipeline
+    from driftmon.operations.accepting import acceptances
     from driftmon.outputs.terminal import print_backtest, progress_bar
     from driftmon.windows import parse_moment, windows_between
 
@@ -146,7 +147,7 @@ def backtest(
         first, last = (parse_moment(given, monitor.timezone) for given in (start, end))
         if not (windows := windows_between(first, last, monitor.window, monitor.timezone)):
             raise ConfigError(f"No whole window of {monitor.window} lies from {start} to {end}. Give a later --end.")
-        for result in pipeline.backtest(monitor, windows, progress):
+        for result in pipeline.backtest(monitor, windows, progress, acceptances(monitor)):
             results.append(result)
             if as_json:
                 _show(result, as_json)

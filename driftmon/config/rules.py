@@ -14,6 +14,7 @@ Lacks = Callable[..., bool]
 RESERVED_LABELS = frozenset(
     {"monitor", "kind", "feature", "segment", "severity", "measure", "side", "figure", "driver", "job", "instance"}
     | {"inventory", "alertname", "alertstate", "model_version", "reference", "config", "dashboard_url", "report_url"}
+    | {"incident", "since", "features", "summary"}
 )
 MOST_POINTS, MOST_POINTS_ON_DEVICE = 5_000, 20_000  # a side, for the solvers that hold a cost for each pair
 _METHODS_OF = {

@@ -1,11 +1,24 @@
 """Running steps that must not stop one another, such as storing a result and publishing it."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 from driftmon.errors import DriftmonError, TransientError
 
-Attempt = Callable[[], AbstractContextManager[None]]
+
+@dataclass(frozen=True)
+class Attempt:
+    """Each `with attempt():` block notes an error in `failed`, in place of raising it."""
+
+    failed: list[DriftmonError] = field(default_factory=list)
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        try:
+            yield
+        except DriftmonError as error:
+            self.failed.append(error)
 
 
 @contextmanager
@@ -14,18 +27,10 @@ def deferred_failures() -> Iterator[Attempt]:
 
     Several errors are raised as one, which is transient if any of them is, so that Airflow retries what it can.
     """
-    failures: list[DriftmonError] = []
-
-    @contextmanager
-    def attempt() -> Iterator[None]:
-        try:
-            yield
-        except DriftmonError as error:
-            failures.append(error)
-
+    attempt = Attempt()
     with attempt():
         yield attempt
-    if failures:
+    if failures := attempt.failed:
         kind = TransientError if any(isinstance(error, TransientError) for error in failures) else type(failures[0])
         lines = (line for error in failures for line in str(error).split("\n"))
         raise kind("\n".join(dict.fromkeys(lines)))

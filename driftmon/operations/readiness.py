@@ -22,6 +22,8 @@ def awaited(monitor: Monitor, window: Window, now: datetime, ready: Ready | None
     if ready.min_rows:
         try:
             enough = _holds(monitor, window, ready.min_rows)
+        except storage.RefusedError:  # waiting will not mend credentials
+            raise
         except DataError as error:  # a folder that is not there yet, or a file that is still being written
             return str(error)
         return None if enough else f"it has fewer than {ready.min_rows:,} rows"

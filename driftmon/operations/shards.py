@@ -5,7 +5,7 @@ a verdict is never given on pieces of different deliveries.
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,9 +14,9 @@ import numpy as np
 from driftmon import pipeline, storage
 from driftmon.config import Monitor
 from driftmon.errors import DataError
+from driftmon.measuring.measurement import Measurement
 from driftmon.planning.inputs import fingerprint
-from driftmon.planning.plan import RunPlan, plan_windows
-from driftmon.result import Result
+from driftmon.planning.plan import Context, LiveWindow, RunPlan, plan_windows
 from driftmon.summaries.merging import merge_tables
 from driftmon.summaries.parquet import decode_table, encode_table
 from driftmon.summaries.profile import Summarised
@@ -29,67 +29,73 @@ _REMEDY = "Run the whole check again, from its first task."
 
 def plan_shards(monitor: Monitor, window: Window, count: int, folder: str, progress: Progress | None = None) -> int:
     """Count each shard's rows, so that together they draw the sample that one process would. Returns how many."""
-    (plan,) = plan_windows(monitor, [window])
-    shards, segments = [], []
-    if isinstance(plan, RunPlan):
-        workers = Workers(plan.threads, progress)
-        if monitor.segment_by:
-            segments = list(pipeline.open_reference(plan.references[0], None, workers).profile.layout.segments)
-        for part in range(count):
-            masses, rows = count_rows(replace(plan.live, shard=(part, count)), workers)
-            shards.append({"part": part, "mass": float(masses[0]), "rows": rows})
-    # One shard at least, even of nothing, or Airflow would skip the task that reports the empty window.
-    shards = [shard for shard in shards if shard["rows"]] or [{"part": 0, "mass": 0.0, "rows": 0}]
-    manifest = {"inputs": _inputs(plan), "parts": count, "shards": shards, "segments": segments}
+    plans, shards = list(plan_windows(monitor, [window])), []
+    for index, plan in enumerate(plans):  # one, unless a deploy divides the window
+        if isinstance(plan, RunPlan):
+            workers = Workers(plan.threads, progress)
+            reference = monitor.segment_by and pipeline.open_reference(plan.references[0], None, workers)
+            segments = list(reference.profile.layout.segments) if reference else []
+            for part in range(count):
+                masses, rows = count_rows(replace(plan.live, shard=(part, count)), workers)
+                shards += (
+                    [{"plan": index, "part": part, "mass": float(masses[0]), "rows": rows, "segments": segments}]
+                    if rows
+                    else []
+                )
+    manifest = {"inputs": _inputs(plans), "parts": count, "shards": shards}
     storage.write_bytes(storage.join(folder, "plan.json"), json.dumps(manifest).encode())
-    return len(shards)
+    return max(1, len(shards))  # even of nothing, or Airflow would skip the task that reports the empty window
 
 
 def summarise_shard(
     monitor: Monitor, window: Window, index: int, folder: str, progress: Progress | None = None
 ) -> None:
     """Read one shard's rows, and write their summaries to the shared folder."""
-    (plan,) = plan_windows(monitor, [window])
-    manifest = _manifest(plan, folder)
-    shards = manifest["shards"]
-    if not shards[index]["rows"] or not isinstance(plan, RunPlan):
+    plans = list(plan_windows(monitor, [window]))
+    manifest = _manifest(plans, folder)
+    if not manifest["shards"]:
         return
-    masses = np.array([[shard["mass"]] for shard in shards])
-    census = Census(masses[:index].sum(axis=0), masses.sum(axis=0), sum(shard["rows"] for shard in shards))
-    rows = replace(plan.live, shard=(shards[index]["part"], manifest["parts"]))
-    side = open_table(rows, tuple(manifest["segments"]), Workers(plan.threads, progress), census)
-    summaries = Summarised(side.profile, {name: side.read(name) for name in rows.kinds})
+    shard = manifest["shards"][index]
+    plan, fellows = plans[shard["plan"]], [own for own in manifest["shards"] if own["plan"] == shard["plan"]]
+    assert isinstance(plan, RunPlan)
+    masses = np.array([[own["mass"]] for own in fellows])
+    census = Census(masses[: fellows.index(shard)].sum(axis=0), masses.sum(axis=0), sum(own["rows"] for own in fellows))
+    rows = replace(plan.live, shard=(shard["part"], manifest["parts"]))
+    side = open_table(rows, tuple(shard["segments"]), Workers(plan.threads, progress), census)
+    summaries = Summarised(side.profile, {name: side.read(name) for name in rows.kinds}, side.row_sketches())
     storage.write_bytes(_shard_path(folder, index), encode_table(summaries, manifest))
 
 
-def score_shards(monitor: Monitor, window: Window, folder: str, progress: Progress | None = None) -> Result:
-    """Merge the summaries of all the shards, and check the window."""
-    (plan,) = plan_windows(monitor, [window])
-    manifest = _manifest(plan, folder)
+def measure_shards(monitor: Monitor, window: Window, folder: str, known: Context | None = None) -> Measurement:
+    """Merge the summaries of all the shards, and measure the window. `known` is the context of the window before."""
+    plans = list(plan_windows(monitor, [window]))
+    manifest = _manifest(plans, folder)
 
-    def summaries() -> Iterator[Summarised]:
-        for index in range(len(manifest["shards"])):
-            if not storage.exists(path := _shard_path(folder, index)):
-                raise DataError(f"Shard {index} is missing from {folder}, so there is no verdict. Run its task again.")
-            shard, its_manifest = decode_table(storage.read_bytes(path), path)
-            if its_manifest != manifest:
-                raise DataError(f"{path} is left from an earlier plan. Run its task again.")
-            yield shard
+    def summaries(index: int) -> Summarised:
+        if not storage.exists(path := _shard_path(folder, index)):
+            raise DataError(f"Shard {index} is missing from {folder}, so there is no verdict. Run its task again.")
+        shard, its_manifest = decode_table(storage.read_bytes(path), path)
+        if its_manifest != manifest:
+            raise DataError(f"{path} is left from an earlier plan. Run its task again.")
+        return shard
 
-    live = merge_tables(summaries()) if manifest["shards"][0]["rows"] else None
-    return next(pipeline.run([plan], progress, live=live))
+    def merged(plan: RunPlan) -> Summarised | None:
+        own = [index for index, shard in enumerate(manifest["shards"]) if plans[shard["plan"]] is plan]
+        return merge_tables(map(summaries, own)) if own else None
+
+    return next(pipeline.measure(plans, known=known, read_live=merged))
 
 
-def _manifest(plan: RunPlan | Result, folder: str) -> dict[str, Any]:
+def _manifest(plans: Sequence[RunPlan | LiveWindow], folder: str) -> dict[str, Any]:
     manifest = json.loads(storage.read_bytes(storage.join(folder, "plan.json")))
-    if manifest["inputs"] != _inputs(plan):
+    if manifest["inputs"] != _inputs(plans):
         raise DataError(f"The window's files or the config changed after its shards were planned. {_REMEDY}")
     return dict(manifest)
 
 
-def _inputs(plan: RunPlan | Result) -> str:
-    blank = plan.windows[0].blank if isinstance(plan, RunPlan) else plan
-    return fingerprint(json.dumps([blank.fingerprints, str(blank.start), str(blank.end)]))
+def _inputs(plans: Sequence[RunPlan | LiveWindow]) -> str:
+    blanks = [(plan.windows[0] if isinstance(plan, RunPlan) else plan).blank for plan in plans]
+    return fingerprint(json.dumps([[blank.fingerprints, str(blank.start), str(blank.end)] for blank in blanks]))
 
 
 def _shard_path(folder: str, index: int) -> str:

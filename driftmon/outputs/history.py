@@ -9,6 +9,7 @@ from driftmon import storage
 from driftmon.config import Monitor
 from driftmon.errors import DataError
 from driftmon.result import Result
+from driftmon.windows import Window
 
 TREND_WINDOWS = 60  # how much of the past a report draws
 
@@ -21,17 +22,21 @@ class Entry:
     uri: str
 
     def read(self) -> Result:
-        text = storage.read_bytes(self.uri)
-        try:
-            result = Result.from_dict(json.loads(text))
-            result.to_dict()  # a value of the wrong type fails here, and not in some later reader
-        except DataError as error:
-            raise DataError(f"{self.uri}: {error}") from None
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise DataError(
-                f"{self.uri} cannot be read as a driftmon result. Check its window again, which writes it anew."
-            ) from None
-        return result
+        return read(self.uri)
+
+
+def read(uri: str) -> Result:
+    text = storage.read_bytes(uri)
+    try:
+        result = Result.from_dict(json.loads(text))
+        result.to_dict()  # a value of the wrong type fails here, and not in some later reader
+    except DataError as error:
+        raise DataError(f"{uri}: {error}") from None
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise DataError(
+            f"{uri} cannot be read as a driftmon result. Check its window again, which writes it anew."
+        ) from None
+    return result
 
 
 def stamp(moment: datetime) -> str:
@@ -42,12 +47,27 @@ def folder(monitor: Monitor) -> str | None:
     return monitor.history and storage.join(monitor.history, monitor.name)
 
 
+def window_name(window: Window | None, checked_at: datetime) -> str:
+    """Name a window by its start and end. Sides that are compared whole are named by the time of the check."""
+    return f"{stamp(window.start)}--{stamp(window.end)}" if window else stamp(checked_at)
+
+
+def document(monitor: Monitor, window: str) -> str:
+    assert monitor.history
+    return storage.join(monitor.history, monitor.name, f"{window}.json")
+
+
 def store(monitor: Monitor, result: Result, checked_at: datetime) -> None:
     """Replace this window's document and no other. Without a history in the config, do nothing."""
-    if home := folder(monitor):
-        name = f"{stamp(result.start)}--{stamp(result.end)}" if result.start and result.end else stamp(checked_at)
-        document = json.dumps(result.to_dict(), allow_nan=False) + "\n"
-        storage.write_bytes(storage.join(home, f"{name}.json"), document.encode())
+    if monitor.history:
+        window = Window(result.start, result.end) if result.start and result.end else None
+        write(document(monitor, window_name(window, checked_at)), result)
+
+
+def write(uri: str, result: Result, *, only_if_changed: bool = False) -> None:
+    text = (json.dumps(result.to_dict(), allow_nan=False) + "\n").encode()
+    if not (only_if_changed and storage.exists(uri) and storage.read_bytes(uri) == text):
+        storage.write_bytes(uri, text)
 
 
 def entries(home: str | None, until: datetime | None = None) -> list[Entry]:

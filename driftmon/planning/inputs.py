@@ -94,6 +94,14 @@ def live_source(monitor: Monitor, window: Window) -> Source:
     return open_live(monitor, periods.reference_at(monitor, window.start), [window])
 
 
+def live_fingerprint(monitor: Monitor, window: Window) -> str:
+    """Return a hash that changes with the window's live files."""
+    parts = [
+        open_live(monitor, part.entry, [window]).fingerprint([part.rows]) for part in periods.parts_of(monitor, window)
+    ]
+    return parts[0] if len(parts) == 1 else fingerprint("".join(parts))
+
+
 def open_reference(monitor: Monitor, entry: Reference, windows: Sequence[Window]) -> ReferenceData:
     """Open all that this entry needs in order to check these live windows."""
     stored = load_reference(entry.stored, monitor) if entry.stored else None

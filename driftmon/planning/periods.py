@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import combinations, pairwise
 from typing import Literal
 
 from driftmon.config import Monitor, Reference, Where
@@ -23,6 +24,31 @@ class ReferencePeriod:
     style: Style
     spans: tuple[Window, ...] | None = None  # None: every row
     windows: tuple[Window, ...] = ()
+
+
+@dataclass(frozen=True)
+class WindowPart:
+    """The rows of a live window that one entry of `reference` applies to."""
+
+    entry: Reference
+    window: Window
+    rows: Window  # the times of those rows
+    unfinished: bool  # another part follows
+
+
+def parts_of(monitor: Monitor, window: Window) -> list[WindowPart]:
+    """Divide a window among the entries of `reference` that hold in it: one, unless a deploy falls inside it.
+
+    Where their `live_where` tells the models' rows apart, each gets its own whenever they came. Otherwise time decides.
+    """
+    later = [entry for entry in monitor.references if entry.since and window.start < entry.since < window.end]
+    entries = [reference_at(monitor, window.start), *later]
+    edges = [window.start, *(entry.since for entry in later if entry.since), window.end]
+    by_filter = all(disjoint(one.live_where, other.live_where) for one, other in combinations(entries, 2))
+    return [
+        WindowPart(entry, window, window if by_filter else Window(*ends), entry is not entries[-1])
+        for entry, ends in zip(entries, pairwise(edges), strict=True)
+    ]
 
 
 def reference_at(monitor: Monitor, moment: datetime | None) -> Reference:

@@ -7,14 +7,14 @@ from typing import Any
 
 from driftmon.config import Monitor, Reference, Settings
 from driftmon.planning import periods, sizes
-from driftmon.planning.inputs import ReferenceData, absences, fingerprint, open_live, open_reference
-from driftmon.planning.periods import ReferencePeriod
+from driftmon.planning.inputs import ReferenceData, absences, fingerprint, live_fingerprint, open_live, open_reference
+from driftmon.planning.periods import ReferencePeriod, WindowPart
 from driftmon.planning.selection import Selection, schema_faults, select
-from driftmon.planning.stored import refuse_as_table
+from driftmon.planning.stored import SHAPING, refuse_as_table
 from driftmon.result import Result
-from driftmon.sources import Source, open_source
+from driftmon.sources import LeftOut, Source, open_source
 from driftmon.summaries.cells import Layout, pool
-from driftmon.summaries.profile import Summarised
+from driftmon.summaries.profile import Side
 from driftmon.summaries.reading import TablePlan
 from driftmon.summaries.tagging import RowRoles
 from driftmon.windows import Window
@@ -28,13 +28,25 @@ class LiveWindow:
     blank: Result  # its result, with the monitor's name, the times and the fingerprints, but no checks yet
     period: int  # which of the live table's periods holds its rows
     slot: int = 0  # its season
+    left_out: Sequence[LeftOut] = ()
+    unfinished: bool = False  # a deploy divides it, and the next plan has the rest of its rows
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a monitor's recent windows depend on. When it changes, some are taken from the reference again."""
+
+    reference: str  # a hash of the entry of `reference`, and of the settings that divide and weigh the rows
+    choice: str  # a hash of the settings that choose the columns and their checks
+    kinds: Mapping[str, str]  # of the columns that are read
 
 
 @dataclass(frozen=True)
 class ReferencePlan:
     period: ReferencePeriod
-    rows: TablePlan | Summarised  # a stored reference is summarised already
+    rows: TablePlan | Side  # a stored reference is open already
     key: object = None  # equal for two plans that give the same summaries
+    seeds: Sequence[Any] | None = None  # a stored reference's own windows as the checks observed them, in JSON
     keep: bool = False  # whether later plans will use it too, so that its fitted columns are worth their memory
 
 
@@ -49,6 +61,10 @@ class RunPlan:
     live: TablePlan
     faults: Mapping[str, str]  # the live columns that are gone or have changed their kind, and how
     threads: int
+    context: Context
+    live_columns: Mapping[str, str]  # every column of the live files, with its type
+    zone: str = "UTC"
+    alert_after: int = 1
 
 
 def plan_comparison(settings: Settings, reference: Any, live: Any) -> RunPlan:
@@ -61,22 +77,26 @@ def plan_comparison(settings: Settings, reference: Any, live: Any) -> RunPlan:
     return RunPlan(
         settings,
         selection,
-        [LiveWindow(Result(None, None, None, 0, 0, (), selection.skipped), pool())],
+        [LiveWindow(Result(None, None, None, 0, 0, (), selection.skipped), pool(), left_out=after.left_out(None))],
         [ReferencePlan(ReferencePeriod("fixed"), table_plan(settings, selection, before, None, whole))],
         table_plan(settings, selection, after, None, whole, faults),
         faults,
-        sizes.thread_count(settings, selection, before.estimate(None) + after.estimate(None)),
+        sizes.thread_count(settings, before.estimate(None) + after.estimate(None)),
+        Context("", "", {}),
+        {},
     )
 
 
-def plan_windows(monitor: Monitor, windows: Sequence[Window]) -> Iterator[RunPlan | Result]:
-    """Plan these windows in batches, in order. A window that cannot be checked comes as its result, with the reason.
+def plan_windows(monitor: Monitor, windows: Sequence[Window]) -> Iterator[RunPlan | LiveWindow]:
+    """Plan these windows in batches, in order. A window that cannot be checked comes alone, with the reason.
 
     With no windows, the two sides are compared whole.
     """
-    by_entry = groupby(windows, lambda window: periods.reference_at(monitor, window.start))
-    for entry, own in [(entry, list(own)) for entry, own in by_entry] or [(periods.reference_at(monitor, None), [])]:
-        live, reference = open_live(monitor, entry, own), open_reference(monitor, entry, own)
+    parts = [part for window in windows for part in periods.parts_of(monitor, window)]
+    whole = [(periods.reference_at(monitor, None), list[WindowPart]())]
+    for entry, own in [(entry, list(own)) for entry, own in groupby(parts, lambda part: part.entry)] or whole:
+        within = [part.window for part in own]
+        live, reference = open_live(monitor, entry, within), open_reference(monitor, entry, within)
         stamps = {"config": fingerprint(monitor.model_dump_json(exclude_defaults=True))}
         stamps["reference"] = reference.fingerprint()
         for batch in _batches(reference, live, own):
@@ -104,7 +124,7 @@ def table_plan(
     return TablePlan(
         source,
         spans,
-        sizes.chunk_rows(settings, selection),
+        sizes.chunk_rows(settings, selection, source, spans),
         layout,
         {name: spec.kind for name, spec in selection.specs.items() if name not in unreadable},
         RowRoles(*(getattr(settings, role.name) for role in fields(RowRoles))),
@@ -115,73 +135,89 @@ def table_plan(
 def reference_plan(reference: ReferenceData, period: ReferencePeriod, selection: Selection) -> ReferencePlan:
     key = reference.entry, period, selection.specs, selection.groups
     if period.style == "stored" and reference.stored:
-        return ReferencePlan(period, reference.stored.summaries_for(selection), key)
+        return ReferencePlan(period, reference.stored.summaries_for(selection), key, reference.stored.seeds)
     monitor, table = reference.monitor, reference.table
     assert table
     rows = table_plan(monitor, selection, table, period.spans, periods.reference_layout(monitor, period))
     return ReferencePlan(period, replace(rows, absences=absences(table, period)), key)
 
 
-def _batches(reference: ReferenceData, live: Source, windows: Sequence[Window]) -> Iterator[list[Window]]:
-    batch: list[Window] = []
+def _batches(reference: ReferenceData, live: Source, parts: Sequence[WindowPart]) -> Iterator[list[WindowPart]]:
+    batch: list[WindowPart] = []
     shared, rows = None, 0
-    for window in windows:
-        own = reference.periods_for(window, live), live.fields_in([window])
-        joins = own == shared and len(batch) < BATCH_WINDOWS and batch[-1].end <= window.start
-        if batch and not (joins and live.estimate([*batch, window]) <= rows):
+    for part in parts:
+        window = part.rows
+        own = reference.periods_for(part.window, live), live.fields_in([window])
+        joins = own == shared and len(batch) < BATCH_WINDOWS and batch[-1].rows.end <= window.start
+        if batch and not (joins and live.estimate([*(taken.rows for taken in batch), window]) <= rows):
             yield batch
             batch = []
-        if not batch and len(windows) > 1 and (columns := reference.fields(own[0][0])):
-            rows = sizes.chunk_rows(reference.monitor, select(reference.monitor, columns, own[1], reference.roles))
-        batch.append(window)
+        if not batch and len(parts) > 1 and (columns := reference.fields(own[0][0])):
+            rows = sizes.chunk_rows(
+                reference.monitor, select(reference.monitor, columns, own[1], reference.roles), live, [window]
+            )
+        batch.append(part)
         shared = own
     yield batch
 
 
 def _plan_batch(
-    reference: ReferenceData,
-    live: Source,
-    windows: Sequence[Window],
-    stamps: Mapping[str, str],
-    *,
-    last: bool,
-) -> Iterator[RunPlan | Result]:
-    monitor, spans = reference.monitor, windows or None
-    listed: Sequence[Window | None] = windows or [None]
-    blanks = [_blank(reference, live, window, stamps) for window in listed]
-    compared = reference.periods_for(listed[0], live)
+    reference: ReferenceData, live: Source, parts: Sequence[WindowPart], stamps: Mapping[str, str], *, last: bool
+) -> Iterator[RunPlan | LiveWindow]:
+    monitor, spans = reference.monitor, [part.rows for part in parts] or None
+    windows = [
+        LiveWindow(
+            _blank(reference, live, part, stamps),
+            index,
+            periods.season(monitor, part.window),
+            live.left_out([part.rows]),
+            part.unfinished,
+        )
+        for index, part in enumerate(parts)
+    ] or [LiveWindow(_blank(reference, live, None, stamps), pool(), left_out=live.left_out(None))]
+    compared = reference.periods_for(parts[0].window if parts else None, live)
     before, after = reference.fields(compared[0]), live.fields_in(spans)
     if not before:
-        for blank, window in zip(blanks, listed, strict=True):
-            rows = sum(batch.rows for batch in live.scan([window] if window else None))
-            yield replace(blank, live_rows=rows, reason="The reference has no rows. Check its path and its dates.")
+        reason = "The reference has no rows. Check its path and its dates."
+        for window in windows:
+            rows = sum(batch.rows for batch in live.scan(spans and [spans[window.period]]))
+            yield replace(window, blank=replace(window.blank, live_rows=rows, reason=reason))
         return
-    selection = select(monitor, before, after or live.fields, reference.roles)
+    selection = select(monitor, before, after or live.fields, reference.roles, one_table=reference.shares(live))
     faults = schema_faults(monitor, selection, before, after) if after else {}
     tabled = [reference.table.estimate(own.spans) for own in compared if reference.table and own.style != "stored"]
     yield RunPlan(
         monitor,
         selection,
-        [
-            LiveWindow(
-                replace(blank, skipped=selection.skipped),
-                index if window else pool(),
-                periods.season(monitor, window) if window else 0,
-            )
-            for index, (blank, window) in enumerate(zip(blanks, listed, strict=True))
-        ],
+        [replace(window, blank=replace(window.blank, skipped=selection.skipped)) for window in windows],
         [
             replace(reference_plan(reference, own, selection), keep=not last and own.style in ("fixed", "stored"))
             for own in compared
         ],
-        table_plan(monitor, selection, live, spans, Layout(not windows, periods.bounds(windows)), faults),
+        table_plan(monitor, selection, live, spans, Layout(not parts, periods.bounds(spans or ())), faults),
         faults,
-        sizes.thread_count(monitor, selection, live.estimate(spans) + sum(tabled)),
+        sizes.thread_count(monitor, live.estimate(spans) + sum(tabled)),
+        context_of(reference, selection),
+        {name: "/".join(field.kinds[:1]) for name, field in after.items()},
+        monitor.timezone,
+        monitor.alert_after,
     )
 
 
-def _blank(reference: ReferenceData, live: Source, window: Window | None, stamps: Mapping[str, str]) -> Result:
+def context_of(reference: ReferenceData, selection: Selection) -> Context:
     monitor, stored = reference.monitor, reference.stored
+    # Paths are left out: the same monitor may run from two folders, as a command and in Airflow.
+    entry = reference.entry.model_dump_json(exclude={"path", "stored", "connection"})
+    rows = entry + monitor.model_dump_json(include={*SHAPING}) + (stored.fingerprint if stored else "")
+    chosen = [*(monitor.features or ()), *monitor.exclude, *monitor.skip_checks, *selection.groups]
+    return Context(
+        fingerprint(rows), fingerprint(repr(chosen)), {name: spec.kind for name, spec in selection.specs.items()}
+    )
+
+
+def _blank(reference: ReferenceData, live: Source, part: WindowPart | None, stamps: Mapping[str, str]) -> Result:
+    monitor, stored, window = reference.monitor, reference.stored, part.window if part else None
+    divided = window and len(periods.parts_of(monitor, window)) > 1
     events = [name for span, name in periods.events(monitor).items() if window and periods.overlap(span, window)]
     own_rows = "The stored reference holds this window's own rows. Check it against the reference's table."
     return Result(
@@ -194,5 +230,10 @@ def _blank(reference: ReferenceData, live: Source, window: Window | None, stamps
         reason=own_rows if window and stored and stored.holds(window) else None,
         event=events[-1] if events else None,
         model_version=reference.entry.model_version or (stored.model_version if stored else None),
-        fingerprints={**stamps, "live": live.fingerprint([window] if window else None)},
+        fingerprints={
+            **stamps,
+            "live": live_fingerprint(monitor, window)
+            if window and divided
+            else live.fingerprint([window] if window else None),
+        },
     )

@@ -30,6 +30,7 @@ class Selection:
     specs: Mapping[str, ColumnSpec]
     groups: Mapping[str, JointGroup]  # with `features` resolved to column names
     skipped: tuple[Skipped, ...]
+    watched: frozenset[str] = frozenset()  # the columns that are not scored, but would be missed
 
     @property
     def grouped(self) -> set[str]:
@@ -37,9 +38,17 @@ class Selection:
 
 
 def select(
-    settings: Settings, reference: Mapping[str, Field], live: Mapping[str, Field], roles: Mapping[str, str]
+    settings: Settings,
+    reference: Mapping[str, Field],
+    live: Mapping[str, Field],
+    roles: Mapping[str, str],
+    *,
+    one_table: bool = False,
 ) -> Selection:
-    """Choose the columns to check. `roles` names those that the monitor uses for something else, and says for what."""
+    """Choose the columns to check. `roles` names those that the monitor uses for something else, and says for what.
+
+    `one_table` says that both sides come from one table, so the live side should have all the reference's columns.
+    """
     roles = {**roles, **_roles(settings, reference)}
     # Among several references, a name may be meant for another.
     strict = bool(live) and not (isinstance(settings, Monitor) and len(settings.references) > 1)
@@ -72,7 +81,11 @@ def select(
         Skipped(name, roles.get(name, "a new column, which the reference lacks"))
         for name in live.keys() - reference.keys()
     ]
-    return Selection(specs, groups, tuple(sorted(skipped, key=lambda item: item.feature)))
+    unused = reference.keys() - {*specs, *roles, *excluded, *settings.segment_by}
+    watched = frozenset(
+        name for name in unused if (one_table or settings.features is None) and not reference[name].partition_only
+    )
+    return Selection(specs, groups, tuple(sorted(skipped, key=lambda item: item.feature)), watched)
 
 
 def schema_faults(
@@ -86,7 +99,9 @@ def schema_faults(
         )
     faults = {name: _schema_fault(spec, reference[name], live.get(name)) for name, spec in selection.specs.items()}
     faults |= {
-        name: "the column is gone" for name in (*settings.segment_by, settings.unit) if name and name not in live
+        name: "the column is gone"
+        for name in (*settings.segment_by, settings.unit, *sorted(selection.watched))
+        if name and name not in live
     }
     return {name: fault for name, fault in faults.items() if fault}
 

@@ -1,28 +1,34 @@
 """How much is read at once, on how many threads, and how many rows are sampled."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from driftmon.config import Settings
 from driftmon.planning.selection import Selection
+from driftmon.sources import Source
 from driftmon.summaries.cells import Layout
+from driftmon.windows import Window
 from driftmon.workers import usable_cpus
 
 ROW_BYTES = 100  # a column being read, sorted and scored on each of two threads
-VECTOR_BYTES = 8192
 THREAD_ROW_BYTES = 40
 SAMPLE_CELLS = 500_000
 SMALLEST_SAMPLE, PLAIN_SAMPLE, DIVIDED_SAMPLE = 4000, 6000, 30_000
 
 
-def chunk_rows(settings: Settings, selection: Selection) -> int:
+def chunk_rows(settings: Settings, selection: Selection, source: Source, spans: Sequence[Window] | None) -> int:
     """Return how many rows can be read at once within the memory budget."""
-    vectors = sum(spec.kind == "vector" for spec in selection.specs.values())
-    return max(1000, settings.memory_budget_mb * 2**20 // (ROW_BYTES + VECTOR_BYTES * min(vectors, 2)))
+    vectors = [name for name, spec in selection.specs.items() if spec.kind == "vector"]
+    sizes = source.vector_bytes(spans) if vectors else {}
+    # Each of two threads may hold a vector column twice: as Arrow decodes it, and as an array.
+    widest = sorted(sizes.get(name, 0) for name in vectors)[-2:]
+    return max(100, settings.memory_budget_mb * 2**20 // (ROW_BYTES + 2 * sum(widest)))
 
 
-def thread_count(settings: Settings, selection: Selection, rows: int) -> int:
+def thread_count(settings: Settings, rows: int) -> int:
     """Return how many columns of a table of so many rows may be read side by side."""
-    at_once = max(1, min(rows, chunk_rows(settings, selection)))
+    at_once = max(1, min(rows, settings.memory_budget_mb * 2**20 // ROW_BYTES))
     affordable = settings.memory_budget_mb * 2**20 // (THREAD_ROW_BYTES * at_once)
     return settings.threads or min(usable_cpus(), max(1, affordable))
 
@@ -31,7 +37,7 @@ def sample_rows(settings: Settings, selection: Selection, layout: Layout) -> int
     """Return how many whole rows to sample: from a reference in all, or from each live window."""
     groups, specs = selection.groups.values(), selection.specs
     if not groups:
-        return DIVIDED_SAMPLE if settings.unit else 0
+        return DIVIDED_SAMPLE if settings.unit else SMALLEST_SAMPLE
     widths = [SAMPLE_CELLS if specs[name].kind == "vector" else 1 for name in selection.grouped]
     most = DIVIDED_SAMPLE if settings.segment_by or (layout.pooled and layout.bounds) else PLAIN_SAMPLE
     usual = int(np.clip(SAMPLE_CELLS // sum(widths), SMALLEST_SAMPLE, most))

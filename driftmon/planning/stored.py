@@ -1,18 +1,20 @@
 """A stored reference: a table's summaries, with what is needed to tell whether a config can still use it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from hashlib import sha256
 from typing import Any
 
+import numpy as np
+
 from driftmon import storage
-from driftmon.columns import Field
+from driftmon.columns import Field, Labels, Numbers
 from driftmon.config import Monitor, Reference
 from driftmon.errors import ConfigError
 from driftmon.planning import periods
 from driftmon.planning.selection import Selection
 from driftmon.summaries.parquet import PIECE, decode_table, encode_table
-from driftmon.summaries.profile import Summarised
+from driftmon.summaries.profile import ColumnProfile, Summarised
 from driftmon.windows import Window, micros
 
 # These decide how rows are cut and weighed, so they cannot change once the rows are gone.
@@ -31,6 +33,7 @@ class StoredReference:
     where: Sequence[str]
     model_version: str | None
     live_spans: Sequence[Sequence[int]]  # the times in which its rows are also the live side's
+    seeds: Sequence[Any] | None = None  # its windows as the checks observed them; format 1 has none
 
     def holds(self, window: Window) -> bool:
         return _touches(window, self.live_spans)
@@ -53,7 +56,7 @@ def save_reference(
     about: Mapping[str, Any],
     fields: Mapping[str, Field],
 ) -> None:
-    """Write a stored reference. `about` has the `kinds`, `sampled` and `live_spans` of a StoredReference."""
+    """Write a stored reference. `about` has the `kinds`, `sampled`, `live_spans` and `seeds` of a StoredReference."""
     header = {
         **about,
         "fields": {name: asdict(field) for name, field in fields.items()},
@@ -79,7 +82,18 @@ def load_reference(path: str, monitor: Monitor) -> StoredReference:
         if _touches(span, summaries.profile.layout.bounds):
             raise ConfigError(f"{path} holds rows from the event {name!r}, which a reference leaves out. {_REMEDY}")
     fields = {name: Field(**field | {"kinds": tuple(field["kinds"])}) for name, field in about.pop("fields").items()}
-    return StoredReference(path, summaries, sha256(data).hexdigest()[:12], fields, **about)
+    rows = len(summaries.profile.sample.windows)
+    columns = {
+        name: column if name in about["sampled"] else _unsampled(column, rows)
+        for name, column in summaries.columns.items()
+    }
+    return StoredReference(path, replace(summaries, columns=columns), sha256(data).hexdigest()[:12], fields, **about)
+
+
+def _unsampled(column: ColumnProfile, rows: int) -> ColumnProfile:
+    """Give a column whose rows were not stored a sample of missing values, so that all samples are of one length."""
+    missing = Labels(np.full(rows, -1), []) if isinstance(column.sample, Labels) else Numbers(np.full(rows, np.nan))
+    return replace(column, sample=missing)
 
 
 def refuse_as_table(fields: Mapping[str, Field], what: str) -> None:

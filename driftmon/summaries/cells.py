@@ -15,6 +15,8 @@ from driftmon.columns import Floats, Ints, Labels, Rows
 OTHER_SEGMENT = "(other)"
 LEARNT_WINDOWS = 1000  # a reference's newest windows; older ones only join the pool
 UNIT_SKETCH = 20_000
+TOP_BIT = np.uint64(1 << 63)  # of a hash: it divides rows, or units, into two folds
+TIME_BINS = 24  # equal parts of a window's time
 
 
 class Cell(NamedTuple):
@@ -34,10 +36,12 @@ class Tags:
     windows: Ints  # -1 outside every whole window
     segments: Labels | None = None
     units: Ints | None = None  # rows with one value are not independent
+    bins: Ints | None = None  # which of the TIME_BINS parts of its window a row lies in
 
     def take(self, rows: Rows) -> Self:
         segments = self.segments and compact(self.segments.take(rows))
-        return type(self)(self.windows[rows], segments, None if self.units is None else self.units[rows])
+        units, bins = (None if tags is None else tags[rows] for tags in (self.units, self.bins))
+        return type(self)(self.windows[rows], segments, units, bins)
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,10 @@ class Layout:
     def windows_of(self, times: Ints) -> Ints:
         edges = np.array(self.bounds).ravel().searchsorted(times, "right")
         return np.where(edges & 1, edges >> 1, -1).astype(np.int16)
+
+    def bins_of(self, window: int, times: Ints) -> Ints:
+        start, end = self.bounds[window]
+        return ((times - start) // -((start - end) // TIME_BINS)).astype(np.int8)
 
     def cells(self, tags: Tags) -> dict[Cell, Rows]:
         oldest = max(0, len(self.bounds) - LEARNT_WINDOWS)

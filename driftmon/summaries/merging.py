@@ -11,6 +11,7 @@ from driftmon.columns import Column, Labels, Numbers, Vectors
 from driftmon.errors import DataError
 from driftmon.summaries.cells import Cell, Tags, merge_sizes
 from driftmon.summaries.counts import Counts, merge_counts
+from driftmon.summaries.hashing import RowSketches, merge_sketches
 from driftmon.summaries.profile import ColumnProfile, Profile, Summarised, Summary, present
 from driftmon.summaries.values import BUCKETS, Values, merge_values
 
@@ -23,11 +24,13 @@ Part = TypeVar("Part")
 def merge_tables(parts: Iterable[Summarised]) -> Summarised:
     """Merge one or more parts as they come, so that only one of them is in memory beside the total."""
     profiles = []
+    sketches: Mapping[int, RowSketches] = {}
     samples: dict[str, list[Column]] = defaultdict(list)
     # Labels are added in place: copying the total for each part would take quadratic time.
     totals: dict[str, dict[Cell, Values | Counter[str]]] = defaultdict(dict)
     for part in parts:
         profiles.append(part.profile)
+        sketches = _merge_by_key([sketches, part.sketches], merge_sketches)
         for name, column in part.columns.items():
             samples[name].append(column.sample)
             for cell, summary in column.cells.items():
@@ -39,7 +42,7 @@ def merge_tables(parts: Iterable[Summarised]) -> Summarised:
         )
         for name, sampled in samples.items()
     }
-    return Summarised(_merge_profiles(profiles), columns)
+    return Summarised(_merge_profiles(profiles), columns, sketches)
 
 
 def _add(name: str, total: Values | Counter[str] | None, part: Summary) -> Values | Counter[str]:
@@ -62,7 +65,9 @@ def _merge_profiles(parts: Sequence[Profile]) -> Profile:
             np.concatenate([part.windows for part in tags]),
             tags[0].segments and _join_labels([part.segments for part in tags if part.segments]),
             None if tags[0].units is None else np.concatenate([p.units for p in tags if p.units is not None]),
+            None if tags[0].bins is None else np.concatenate([p.bins for p in tags if p.bins is not None]),
         ),
+        time_bins=_merge_by_key([part.time_bins for part in parts], lambda bins: np.sum(bins, axis=0)),
     )
 
 

@@ -15,12 +15,14 @@ import pyarrow.parquet as pq
 
 from driftmon.columns import Column, Labels, Numbers, Vectors
 from driftmon.errors import DataError
+from driftmon.labels import shorten
 from driftmon.summaries.cells import Cell, Layout, Size, Tags
 from driftmon.summaries.counts import Counts
+from driftmon.summaries.hashing import RowSketch, RowSketches
 from driftmon.summaries.profile import ColumnProfile, Profile, Summarised, Summary
 from driftmon.summaries.values import Values
 
-FORMAT = 1
+FORMAT = 2  # in 1, rare labels stood under their own names
 PIECE = "driftmon_piece"
 SCHEMA = pa.schema(
     {
@@ -44,7 +46,7 @@ def encode_table(summarised: Summarised, about: Mapping[str, Any]) -> bytes:
     header = json.dumps(
         {"format": FORMAT, "layout": asdict(profile.layout), "absences": profile.absences, "about": about}
     )
-    table = pa.Table.from_pylist(list(_pieces(profile, summarised.columns)), SCHEMA.with_metadata({"driftmon": header}))
+    table = pa.Table.from_pylist(list(_pieces(summarised)), SCHEMA.with_metadata({"driftmon": header}))
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, compression="zstd", use_dictionary=False, write_page_checksum=True)
     return bytes(sink.getvalue())
@@ -58,9 +60,10 @@ def decode_table(data: bytes, where: str) -> tuple[Summarised, Any]:
         table = file.read(use_threads=False)
     except (pa.ArrowException, OSError, KeyError, ValueError):
         raise DataError(f"{where} is damaged, or is not a file that driftmon wrote. Write it again.") from None
-    if header["format"] != FORMAT:
+    if header["format"] > FORMAT:
         raise DataError(f"{where} has format {header['format']}, which a newer release wrote. Upgrade driftmon.")
-    sizes, samples = {}, {}
+    sizes, samples, time_bins, iccs = {}, {}, {}, {}
+    hashes: dict[int, dict[str, RowSketch]] = {}
     segment_counts: dict[int, Any] = {}
     cells: dict[str, dict[Cell, Summary]] = {}
     tags: dict[str, Any] = {}
@@ -74,8 +77,15 @@ def decode_table(data: bytes, where: str) -> tuple[Summarised, Any]:
             segment_counts[cell.period] = _summary(row, facts)
         elif piece == "cell":
             cells.setdefault(row["column"], {})[cell] = _summary(row, facts)
+        elif piece == "time_bins":
+            time_bins[cell.period] = row["weights"]
+        elif piece == "row_hashes":
+            sketch = RowSketch(row["integers"].view(np.uint64), row["weights"].astype(np.int64))
+            hashes.setdefault(cell.period, {})[row["column"]] = sketch
         elif piece == "sample":
             samples[row["column"]] = _column(row, facts)
+        elif piece == "icc":
+            iccs[row["column"]] = facts["icc"]
         else:
             tags[row["column"]] = row["integers"] if row["labels"] is None else _column(row, facts)
     kept = header["layout"]
@@ -85,12 +95,15 @@ def decode_table(data: bytes, where: str) -> tuple[Summarised, Any]:
         tags["windows"].astype(np.int16),
         tags.get("segments"),
         tags["units"].view(np.uint64) if "units" in tags else None,
+        tags.get("bins"),
     )
-    columns = {name: ColumnProfile(cells.get(name, {}), sampled) for name, sampled in samples.items()}
-    return Summarised(Profile(layout, sizes, segment_counts, sample, header["absences"]), columns), header["about"]
+    columns = {name: ColumnProfile(cells.get(name, {}), sampled, iccs.get(name)) for name, sampled in samples.items()}
+    profile = Profile(layout, sizes, segment_counts, sample, header["absences"], time_bins)
+    return Summarised(profile, columns, {period: RowSketches(**own) for period, own in hashes.items()}), header["about"]
 
 
-def _pieces(profile: Profile, columns: Mapping[str, ColumnProfile]) -> Iterator[dict[str, Any]]:
+def _pieces(summarised: Summarised) -> Iterator[dict[str, Any]]:
+    profile = summarised.profile
     for cell, size in profile.sizes.items():
         facts = json.dumps({"rows": size.rows, "mass": size.mass, "squares": size.squares})
         units = None if size.units is None else size.units.view(np.int64)
@@ -103,8 +116,18 @@ def _pieces(profile: Profile, columns: Mapping[str, ColumnProfile]) -> Iterator[
         yield {PIECE: "tags", "column": "segments", **_column_fields(tags.segments)}
     if tags.units is not None:
         yield {PIECE: "tags", "column": "units", "integers": tags.units.view(np.int64)}
-    for name, column in columns.items():
+    if tags.bins is not None:
+        yield {PIECE: "tags", "column": "bins", "integers": tags.bins.astype(np.int64)}
+    for period, rows in profile.time_bins.items():
+        yield {PIECE: "time_bins", "period": period, "weights": rows}
+    for period, sketches in summarised.sketches.items():
+        for name, sketch in vars(sketches).items():
+            hashes, counts = sketch.hashes.view(np.int64), sketch.counts.astype(np.float64)
+            yield {PIECE: "row_hashes", "column": name, "period": period, "integers": hashes, "weights": counts}
+    for name, column in summarised.columns.items():
         yield {PIECE: "sample", "column": name, **_column_fields(column.sample)}
+        if column.icc is not None:
+            yield {PIECE: "icc", "column": name, "facts": json.dumps({"icc": column.icc})}
         for cell, summary in column.cells.items():
             yield {PIECE: "cell", "column": name, **cell._asdict(), **_summary_fields(summary)}
 
@@ -117,7 +140,7 @@ def _summary_fields(summary: Summary) -> dict[str, Any]:
 
 def _summary(row: Mapping[str, Any], facts: Mapping[str, Any]) -> Summary:
     if row["labels"] is not None:
-        return Counts(dict(zip(row["labels"], row["weights"].tolist(), strict=True)))
+        return Counts(dict(zip(map(shorten, row["labels"]), row["weights"].tolist(), strict=True)))
     return Values(row["values"], row["weights"], facts["error"])
 
 
@@ -133,7 +156,7 @@ def _column_fields(column: Column) -> dict[str, Any]:
 
 def _column(row: Mapping[str, Any], facts: Mapping[str, Any]) -> Column:
     if row["labels"] is not None:
-        return Labels(row["integers"], row["labels"])
+        return Labels(row["integers"], list(map(shorten, row["labels"])))
     values = row["singles"] if row["values"] is None else row["values"]
     return Vectors(values.reshape(facts["shape"])) if "shape" in facts else Numbers(values, facts["rounded"])
 

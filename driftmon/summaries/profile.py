@@ -9,6 +9,7 @@ import numpy as np
 from driftmon.columns import Column, Floats, Labels, Numbers, Rows, Vectors
 from driftmon.summaries.cells import Cell, Layout, Size, Tags, compact, pool
 from driftmon.summaries.counts import Counts
+from driftmon.summaries.hashing import RowSketches
 from driftmon.summaries.values import Values
 
 Summary = Values | Counts
@@ -20,6 +21,7 @@ class ColumnProfile:
 
     cells: Mapping[Cell, Summary]  # the values that are present
     sample: Column  # the profile's sampled rows
+    icc: float | None = None  # a stored reference notes how alike a unit's rows are, in place of the rows that show it
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Profile:
     segment_counts: Mapping[int, Counts]  # each period's segments, before the small ones are pooled
     sample: Tags
     absences: Mapping[str, Sequence[int]] = field(default_factory=dict)  # the windows whose files lack a column
+    time_bins: Mapping[int, Floats] = field(default_factory=dict)  # each window's rows in each part of its time
 
     def rows(self, period: int) -> int:
         size = self.sizes.get(Cell(period))
@@ -59,6 +62,9 @@ class Side(Protocol):
     def read(self, name: str) -> ColumnProfile:
         """Return one column's summaries. This may read files, and may be called from any thread."""
 
+    def row_sketches(self) -> Mapping[int, RowSketches]:
+        """Return each period's row hashes, over the columns read so far. Empty if its plan asked for none."""
+
 
 @dataclass(frozen=True)
 class Summarised:
@@ -66,9 +72,13 @@ class Summarised:
 
     profile: Profile
     columns: Mapping[str, ColumnProfile]
+    sketches: Mapping[int, RowSketches] = field(default_factory=dict)
 
     def read(self, name: str) -> ColumnProfile:
         return self.columns[name] if self.profile.sizes else ColumnProfile({}, Numbers(np.empty(0)))
+
+    def row_sketches(self) -> Mapping[int, RowSketches]:
+        return self.sketches
 
 
 def empty_table(layout: Layout) -> Summarised:

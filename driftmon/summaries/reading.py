@@ -33,6 +33,7 @@ class TablePlan:
     sample_rows: int  # of a reference in all, or of each live window
     absences: Mapping[str, Sequence[int]] = field(default_factory=dict)  # the windows whose files lack a column
     shard: tuple[int, int] = (0, 1)  # (i, n): only the i-th of n equal shares of the rows
+    hashed: bool = True  # whether whole rows are hashed
 
     @cached_property
     def chunks(self) -> Sequence[Chunk]:
@@ -78,7 +79,7 @@ def open_table(
 
     def opened(index: int) -> Side:
         part = whole or _tag(plan, plan.chunks[index], plan.kinds, workers)
-        return part.divide(layout, plan.kinds, drawn, starts[index], plan.absences)
+        return part.divide(layout, plan.kinds, drawn, starts[index], plan.absences, hashed=plan.hashed)
 
     def streamed() -> Iterator[Summarised]:
         for index in range(len(plan.chunks)):
@@ -91,7 +92,7 @@ def read_columns(side: Side, names: Iterable[str], buckets: Callable[[Cell], int
     """Read these columns into memory, with the numbers of each cell cut down to a signature of so many buckets."""
     listed = list(names)
     columns = workers.map(lambda name: compress(side.read(name), buckets), listed)
-    return Summarised(side.profile, dict(zip(listed, columns, strict=True)))
+    return Summarised(side.profile, dict(zip(listed, columns, strict=True)), side.row_sketches())
 
 
 def _tag(plan: TablePlan, chunk: Chunk, names: Iterable[str], workers: Workers) -> TaggedRows:

@@ -1,7 +1,7 @@
 """Assigning the rows of one chunk to their windows, segments and units, and choosing those that are sampled."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Literal, cast
 
@@ -12,11 +12,14 @@ from driftmon.errors import DataError
 from driftmon.result import ColumnKind
 from driftmon.sources import Batch
 from driftmon.stats.nulls import SEED
-from driftmon.summaries.cells import Cell, Layout, Size, Tags, label_hashes, split, unit_sketch
+from driftmon.summaries.cells import TIME_BINS, Cell, Layout, Size, Tags, label_hashes, split, unit_sketch
 from driftmon.summaries.counts import Counts
+from driftmon.summaries.hashing import RowHasher, RowSketches
 from driftmon.summaries.profile import ColumnProfile, Profile, summarise
 
 MAX_SEGMENT_VALUES = 10_000
+MAX_COUNTED_ROWS = 1e12  # the exact tests take time with the square root of the rows
+MAX_WEIGHT = 1e100  # so that sums of squared weights neither overflow nor vanish
 
 
 @dataclass(frozen=True)
@@ -45,9 +48,20 @@ class OpenChunk:
     cells: Mapping[Cell, Rows]
     weights: Floats | None
     sampled: Ints
+    hasher: RowHasher | None
 
     def read(self, name: str) -> ColumnProfile:
-        return summarise(self.batch.read(name, self.kinds[name]), self.cells, self.weights, self.sampled)
+        column = self.batch.read(name, self.kinds[name])
+        if self.hasher:
+            self.hasher.add(name, column)
+        return summarise(column, self.cells, self.weights, self.sampled)
+
+    def row_sketches(self) -> Mapping[int, RowSketches]:
+        windowed = bool(self.profile.layout.bounds)  # then only the windows are wanted, and not their pool
+        periods = {
+            c.period: rows for c, rows in self.cells.items() if c.segment is None and (c.period >= 0) == windowed
+        }
+        return self.hasher.sketches(periods) if self.hasher else {}
 
 
 class TaggedRows:
@@ -73,7 +87,18 @@ class TaggedRows:
             raise DataError(
                 f"The weights in {name!r} include negative or missing ones. Mend or drop those rows upstream."
             )
-        if self.roles.weight_kind == "frequency" and (weights % 1).any():
+        counted = self.roles.weight_kind == "frequency"
+        least, most = weights.min(initial=1, where=weights > 0), weights.max(initial=1)
+        if counted and (most > MAX_COUNTED_ROWS or weights.sum() > MAX_COUNTED_ROWS):
+            raise DataError(
+                f"The weights in {name!r} add up to over {MAX_COUNTED_ROWS:.0e} rows. If they do not count identical "
+                "rows, write `weight_kind: sampling`."
+            )
+        if not 1 / MAX_WEIGHT <= least <= most <= MAX_WEIGHT:
+            raise DataError(
+                f"The weights in {name!r} go outside {1 / MAX_WEIGHT:.0e} to {MAX_WEIGHT:.0e}. Rescale them upstream."
+            )
+        if counted and (weights % 1).any():
             raise DataError(f"The weights in {name!r} are not all whole numbers. Write `weight_kind: sampling`.")
         return weights
 
@@ -104,6 +129,8 @@ class TaggedRows:
         drawn: Sequence[Floats],
         starts: Floats,
         absences: Mapping[str, Sequence[int]],
+        *,
+        hashed: bool,
     ) -> OpenChunk:
         """Divide the rows into cells. `drawn` are the sampled positions, of which this chunk's begin at `starts`."""
         tags = Tags(self.windows, self.segments, self._units())
@@ -118,8 +145,16 @@ class TaggedRows:
             for cell, rows in cells.items()
             if tags.segments and cell.segment is None
         }
-        profile = Profile(layout, {cell: sizes[cell] for cell in cells}, segment_counts, tags.take(sampled), absences)
-        return OpenChunk(profile, self.batch, kinds, cells, weights, sampled)
+        bins, time_bins, times = np.zeros(self.rows, np.int8), {}, self.batch.times
+        for cell, rows in cells.items():
+            if cell.period >= 0 and cell.segment is None and times is not None:
+                bins[rows] = own = layout.bins_of(cell.period, times[rows])
+                time_bins[cell.period] = np.bincount(own, None if weights is None else weights[rows], TIME_BINS) * 1.0
+        sample = replace(tags, bins=bins if layout.bounds else None).take(sampled)
+        profile = Profile(layout, {cell: sizes[cell] for cell in cells}, segment_counts, sample, absences, time_bins)
+        return OpenChunk(
+            profile, self.batch, kinds, cells, weights, sampled, RowHasher(self.rows, times) if hashed else None
+        )
 
     def _units(self) -> Ints | None:
         if self.roles.unit is None:

@@ -45,7 +45,7 @@ def site(tmp_path):
     write_day(tmp_path / "data", day(5), shift=3)
     with pushgateway(tmp_path) as gateway:
         export = {"pushgateway": gateway, "textfile": "metrics/shop.prom", "report": "shop.html"}
-        config = write_config(tmp_path / "shop.yml", history="history", lookback=2, export=export)
+        config = write_config(tmp_path / "shop.yml", history="history", export=export)
         assert driftmon.check(config, at=day(5)).status == "ok"
         yield config, gateway
 

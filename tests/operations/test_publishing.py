@@ -6,8 +6,7 @@ from datetime import timedelta
 import pytest
 
 from driftmon.errors import ConfigError, TransientError
-from driftmon.operations.checking import record
-from driftmon.operations.publishing import from_environment, publish, publish_stored, retire
+from driftmon.operations.publishing import from_environment, publish, publish_stored, retire, withheld
 from driftmon.outputs import history
 from tests.monitors import a_check, a_result, day, monitor, values
 from tests.servers import eventually, free_port
@@ -20,6 +19,11 @@ END = "driftmon_window_end_timestamp_seconds"
 def gateway(tmp_path):
     with pushgateway(tmp_path) as url:
         yield url
+
+
+def record(shop, result, checked_at, complete=False):
+    if not withheld(shop, result, checked_at, complete):
+        history.store(shop, result, checked_at)
 
 
 def run(shop, result):

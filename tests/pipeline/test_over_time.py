@@ -122,7 +122,7 @@ def test_a_fixed_reference_beside_a_rolling_one_sees_slow_drift(tmp_path):
 
 def test_a_backtest_equals_checking_each_window(tmp_path):
     table = days([0] * 30 + [1, 0], [200] * 31 + [0]).assign(y=lambda rows: rows.x**2)
-    monitor = monitor_of(tmp_path, table, FOUR_WEEKS)
+    monitor = monitor_of(tmp_path, table, FOUR_WEEKS, history=str(tmp_path / "history"))
     results = replay(monitor, "2024-01-28", "2024-02-02")
     assert [result.status for result in results] == ["ok", "ok", "ok", "critical", "no_data"]
     checked = [driftmon.check(monitor, at=result.end).to_dict(plots=False) for result in results]

@@ -8,9 +8,10 @@ import pytest
 from scipy.stats import wasserstein_distance
 
 import driftmon
+from driftmon.alerting.results import State, judge
 from driftmon.config import as_monitor
 from driftmon.operations.fitting import fit
-from driftmon.operations.shards import plan_shards, score_shards, summarise_shard
+from driftmon.operations.shards import measure_shards, plan_shards, summarise_shard
 from driftmon.pipeline import score_window
 from driftmon.windows import parse_moment, window_ending
 from driftmon.workers import usable_cpus
@@ -44,6 +45,10 @@ def window(config, end="2024-02-02"):
 
 def score(config):
     return score_window(config, window(config))
+
+
+def score_shards(config, window, folder):
+    return judge(State(), measure_shards(config, window, folder))[0]
 
 
 def assert_agrees(result, exact, folder):

@@ -11,6 +11,7 @@ from driftmon.calibration.evidence import Evidence, FittedTest
 from driftmon.checks.common import fit_column
 from driftmon.checks.distribution.labels import label_test
 from driftmon.checks.distribution.numbers import number_test
+from driftmon.checks.distribution.position import position
 from driftmon.checks.distribution.resampled import cost_test, order_test
 from driftmon.checks.protocol import ColumnCheck, ColumnData, EvaluateColumn, Period
 from driftmon.config import Figure, Settings
@@ -18,6 +19,7 @@ from driftmon.errors import ConfigError
 from driftmon.explain import explain_labels, explain_numbers
 from driftmon.planning.selection import ColumnSpec
 from driftmon.result import Check
+from driftmon.summaries.anonymous import RARE, pooled_like
 from driftmon.summaries.cells import OTHER_SEGMENT, Cell
 from driftmon.summaries.counts import Counts
 from driftmon.summaries.merging import merge_summaries
@@ -31,8 +33,13 @@ def fit(reference: ColumnData, settings: Settings) -> EvaluateColumn:
     thresholds = spec.options.thresholds or settings.thresholds
     measure = fit_column("distribution", partial(_tests, spec), thresholds, reference, settings)
 
+    anonymised = any(isinstance(own, Counts) and RARE in own.by_label for own in reference.summaries.cells.values())
+
     def evaluate(live: ColumnData, period: Period, segment: str | None) -> Evidence | None:
+        window = live.observe(period.live(segment), settings.min_rows)
+        live = _pooled_like(reference, live, period, segment) if anonymised else live
         evidence = measure(live, period, segment)
+        evidence = evidence and replace(evidence, position=position(window) if window else None)
         if not (evidence and evidence.results):
             return evidence
         return replace(evidence, explain=partial(_explain, reference, live, period, settings.figures))
@@ -65,12 +72,24 @@ def _require_listed_labels(reference: ColumnData) -> None:
         )
 
 
+def _pooled_like(reference: ColumnData, live: ColumnData, period: Period, segment: str | None) -> ColumnData:
+    """Pool a window's rare labels, as a stored reference has pooled its own."""
+    before, after = reference.observe(period.reference(segment), 1), live.observe(cell := period.live(segment), 1)
+    if not (before and after):
+        return live
+    cells = {**live.summaries.cells, cell: pooled_like(after.present, after.rows, before.present, before.rows)}
+    return replace(live, summaries=replace(live.summaries, cells=cells))
+
+
 def _explain(reference: ColumnData, live: ColumnData, period: Period, figures: Sequence[Figure], check: Check) -> Check:
     spec = reference.spec
     before, after = _in_rows(reference, period.reference(check.segment)), _in_rows(live, period.live(check.segment))
     check = replace(check, figures=_figures(before, after, figures))
     if isinstance(before, Values) and (before.error or after.error):
         check = replace(check, error_bound=sum(_error(side, spec.options.p) for side in (before, after)))
+    if isinstance(before, Counts) and RARE in before.by_label and spec.options.p == 1 and check.distance is not None:
+        unknown = min(float(side.masses_of([RARE])[0]) / side.mass for side in (before, after))
+        check = replace(check, error_bound=unknown * (check.distance / check.score if check.score else 1.0))
     if check.segment and not check.alarming:
         return check
     if isinstance(before, Values):

@@ -8,6 +8,7 @@ from driftmon.calibration.evidence import DRIFT, Bounds, FittedTest, TestResult
 from driftmon.calibration.variation import Variation, share_variation
 from driftmon.columns import Floats, Ints
 from driftmon.stats.nulls import SEED, Simulated, difference_rows
+from driftmon.summaries.anonymous import RARE, SHARED_ROWS
 from driftmon.summaries.counts import Counts
 from driftmon.summaries.observed import Observed
 
@@ -18,12 +19,24 @@ SHARES = Bounds(DRIFT.warning, DRIFT.critical, ceiling=1.0)
 
 
 def label_test(reference: Observed[Counts], windows: Sequence[Observed[Counts]]) -> FittedTest[Observed[Counts]]:
+    # Labels that were rare by luck are pooled in a stored reference. Good and Turing's estimate of how much more of a
+    # new sample they take is the share of the labels that are just too common to be pooled.
+    rows = reference.present.masses * (reference.rows / reference.present.mass)
+    barely = (
+        rows[(rows >= SHARED_ROWS) & (rows < SHARED_ROWS + 1)].sum() / reference.rows
+        if RARE in reference.present.by_label
+        else 0.0
+    )
+
     def run(live: Observed[Counts]) -> TestResult:
         _, before, after = reference.present.align(live.present)
         gaps = np.abs(before / reference.present.mass - after / live.present.mass)
         distance = min(1.0, float(np.sort(gaps).sum()) / 2)  # sorted, so that the labels' order changes no digit
         return TestResult(
-            distance, _noise(pooled_counts(before, after, reference, live), reference.rows, live.rows), distance
+            distance,
+            _noise(pooled_counts(before, after, reference, live), reference.rows, live.rows),
+            distance,
+            expected=float(barely),
         )
 
     return FittedTest("distribution", run, SHARES, _variation(reference.present, windows))

@@ -44,7 +44,9 @@ def fit(reference: ReferenceTable) -> EvaluateTable:
                 reason = too_few(rows, "rows", side, least)
                 return [Evidence(replace(blank, segment=own, reason=reason)) for own in (None, *reference.segments)]
         if not (members := [member for member in features if _usable(member, reference, live)]):
-            return [Evidence(replace(blank, reason="No column of the group has values on both sides."))]
+            return [
+                Evidence(replace(blank, reason="No column of the group has values on both sides."), expected_gap=True)
+            ]
         note = _left_out([member for member in features if member not in members], "for lack of values")
         while True:
             own = replace(live, samples={member: live.samples[member] for member in members})

@@ -10,8 +10,7 @@ import numpy as np
 from driftmon.checks.joint.encoding import Encoder, fit_encoder, row_hashes
 from driftmon.columns import Column, Floats, Ints, Rows
 from driftmon.stats.whitening import ANCHORS, Whitening
-
-TOP_BIT = np.uint64(1 << 63)
+from driftmon.summaries.cells import TOP_BIT
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from driftmon.calibration.evidence import Evidence, run_tests
+from driftmon.calibration.evidence import Evidence, Outcome, run_tests
 from driftmon.calibration.seasons import fit_by_season
-from driftmon.calibration.thresholds import Outcome, apply_thresholds
+from driftmon.calibration.thresholds import apply_thresholds
 from driftmon.checks.common import too_alike, too_few
 from driftmon.checks.joint.crossfit import CrossFit, ProjectedRows
 from driftmon.checks.joint.solvers import Cloud, cloud_tests
@@ -77,7 +77,9 @@ def fit_group(group: JointGroup, reference: ReferenceTable) -> EvaluateGroup:
     fitted = _obstacle(columns, len(tags.windows), least) or CrossFit.fit(columns, tags.units, reference.workers.map)
     if not isinstance(fitted, CrossFit):
         reason = fitted or "No column of the group has numbers, or labels that are common enough to relate."
-        return lambda blank, _: [Finding(Evidence(replace(blank, segment=own, reason=reason))) for own in segments]
+        return lambda blank, _: [
+            Finding(Evidence(replace(blank, segment=own, reason=reason), expected_gap=not fitted)) for own in segments
+        ]
 
     def sample(profile: Profile, columns: Mapping[str, Column], tags: Tags) -> _Sampled:
         order, projected = fitted.project(columns, tags.units)
@@ -123,7 +125,8 @@ def fit_group(group: JointGroup, reference: ReferenceTable) -> EvaluateGroup:
             return told.added_to(check) if check.alarming else replace(check, plot=told.plot)
 
         moved = drivers[0] if verdict.check.alarming and view in ("shift", "spread") else None
-        return Finding(replace(evidence, explain=explain), moved)
+        position = {"centre": after.mean.round(4).tolist(), "noise": after.variance / after.rows}
+        return Finding(replace(evidence, explain=explain, position=position), moved)
 
     def evaluate(blank: Check, live: LiveTable) -> list[Finding]:
         sampled = sample(live.profile, *_with_vectors(live.samples, live.tags))
@@ -143,10 +146,10 @@ def _blame(
     fitted: CrossFit, outcomes: Sequence[Outcome], before: ProjectedRows, after: ProjectedRows
 ) -> tuple[str, list[str], str | None]:
     """Return the strongest view, the columns behind it, most to blame first, and the first one's closest partner."""
-    view = outcomes[0].test.name.partition(":")[0]
-    ranked = [outcome.result.columns[0] for outcome in outcomes if outcome.test.name.startswith("residual")]
+    view = outcomes[0].test.partition(":")[0]
+    ranked = [outcome.columns[0] for outcome in outcomes if outcome.test.startswith("residual")]
     if view == "pair":
-        first, second = outcomes[0].result.columns
+        first, second = outcomes[0].columns
         return view, [first, second, *ranked], second
     if view in ("shift", "spread") or not ranked:
         ranked = fitted.moved_most(before, after)

@@ -33,14 +33,14 @@ class FittedColumn:
     """One column of a reference, with every check of it fitted."""
 
     reference: ColumnData
-    checks: Sequence[EvaluateColumn]
+    checks: Mapping[CheckKind, EvaluateColumn]
     segments: Sequence[str]
 
     def evaluate(self, profile: Profile, summaries: ColumnProfile, period: Period) -> Iterator[Evidence]:
         """Run the column's checks on one live window: on all its rows, and then on each segment."""
         live = replace(self.reference, profile=profile, summaries=summaries)
         for segment in (None, *self.segments):
-            yield from filter(None, (check(live, period, segment) for check in self.checks))
+            yield from filter(None, (check(live, period, segment) for check in self.checks.values()))
 
     def resized(self, live: Column) -> str | None:
         """Say how a vector column's length changed, if it did. Parquet's schema does not hold that length."""
@@ -62,7 +62,7 @@ class Reference:
     segments: Sequence[str]  # its own, and the one that pools the rest if that has enough rows
     columns: Mapping[str, FittedColumn] = field(default_factory=dict)  # those kept for later windows
     samples: Mapping[str, Column] = field(default_factory=dict)  # of every column that has been read
-    table_checks: Sequence[EvaluateTable] = ()
+    table_checks: Mapping[CheckKind, EvaluateTable] = field(default_factory=dict)
 
     @classmethod
     def of(cls, run: RunPlan, plan: ReferencePlan, side: Side) -> Self:
@@ -84,9 +84,9 @@ class Reference:
 
     def fit_column(self, spec: ColumnSpec, summaries: ColumnProfile, settings: Settings) -> FittedColumn:
         profile = self.side.profile
-        icc = intraclass_correlation(summaries.sample, profile.sample.units)
+        icc = intraclass_correlation(summaries.sample, profile.sample.units) if summaries.icc is None else summaries.icc
         column = ColumnData(spec, profile.having([spec.name]), summaries, icc)
-        checks = [check.fit(column, settings) for check in _column_kinds(spec, settings).values()]
+        checks = {kind: check.fit(column, settings) for kind, check in _column_kinds(spec, settings).items()}
         return FittedColumn(column, checks, () if spec.name in settings.segment_by else self.segments)
 
     def fit_table(self, run: RunPlan, read: Mapping[str, tuple[Column, FittedColumn | None]]) -> Self:
@@ -98,8 +98,8 @@ class Reference:
         table = ReferenceTable(
             run.settings, run.selection, self.side.profile, samples, self.segments, self.budget, Workers(run.threads)
         )
-        kinds = (KINDS[kind] for kind in self.budget.weights)
-        checks = [check.fit(table) for check in kinds if isinstance(check, TableCheck)]
+        kinds = ((kind, KINDS[kind]) for kind in self.budget.weights)
+        checks = {kind: check.fit(table) for kind, check in kinds if isinstance(check, TableCheck)}
         return replace(self, columns=kept, samples=samples, table_checks=checks)
 
 

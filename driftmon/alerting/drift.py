@@ -1,0 +1,138 @@
+"""What earlier windows add to a drift check: how windows vary, and whether the drift came suddenly."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+import numpy as np
+
+from driftmon.calibration.evidence import DRIFT, Outcome, Verdict
+from driftmon.calibration.thresholds import CRITICAL_RARITY
+from driftmon.calibration.variation import MIN_WINDOWS, prediction_bound
+from driftmon.checks.distribution.position import as_points, distances, own_scale
+from driftmon.checks.recent import Recent, Statistics
+from driftmon.planning.periods import ReferencePeriod
+from driftmon.result import Limits
+
+JOINT_JUMP = 2.0  # a joint check has jumped when it is this many times as far past its threshold as it lately was
+
+
+def remembered(verdict: Verdict) -> Statistics | None:
+    """Return what later windows need to know of a drift check."""
+    return verdict.position and {**verdict.position, "pressure": round(verdict.check.pressure, 4)}
+
+
+def despite_broken_reference(
+    verdict: Verdict, recent: Recent, period: ReferencePeriod, broken: Sequence[datetime]
+) -> Verdict:
+    """Judge against the recent sound windows, where a moving reference holds windows in which the column was broken.
+
+    Otherwise the mended column would look like drift, and a fault that lasts would become the reference.
+    """
+    check = verdict.check
+    held = sum(span.start <= start < span.end for start in broken for span in period.spans or ())
+    if not held or (check.status == "ok" and 4 * held <= len(period.windows)):
+        return verdict
+    why = f"The reference holds {held} windows of broken data"
+    blank = replace(check, distance=None, score=None, p_value=None, thresholds=None, explanation=None, plot=None)
+    if check.kind == "joint" or not (verdict.position and recent.windows):
+        if not check.alarming:
+            return verdict
+        return replace(verdict, check=replace(blank, reason=f"{why}."), outcomes=(), expected_gap=True)
+    past = [own.statistics for own in recent.windows]
+    points, scale = as_points([*past, verdict.position]), own_scale(past) or own_scale([*past, verdict.position]) or 1.0
+    *usual, score = distances(points, (points[:-1] / len(past)).sum(axis=0), scale).tolist()
+    written = next((outcome.limits for outcome in verdict.outcomes if not outcome.least), None)
+    least = max([DRIFT.warning, *(outcome.noise for outcome in verdict.outcomes)])
+    warning = max(least, prediction_bound(usual, recent.alpha))
+    limits = written or Limits(warning, max(DRIFT.critical, 2 * warning))
+    reason = f"{why}, so this is scored against the last {len(past)} sound windows."
+    outcome = Outcome(
+        "distribution", score, limits, reason, "it moved from where it was before it broke", explained_by_events=True,
+        distance=score * scale, noise=least, least=0.0 if written else least, scale=scale,
+    )  # fmt: skip
+    return replace(verdict, check=replace(blank, details={}, error_bound=None), learnt=True).with_outcomes([outcome])
+
+
+def with_live_variation(verdict: Verdict, recent: Recent) -> Verdict:
+    """Raise `auto` thresholds by how the live windows differ, where the reference has too few windows to show that.
+
+    The differences are between neighbours, so neither a lasting shift nor a slow one is learnt as variation.
+    """
+    if verdict.learnt or not verdict.position or not verdict.outcomes:
+        return verdict
+    past = [own.statistics for own in recent.windows if own.start or own.judged]
+    past = [own for own in past if len(own.get("centre", ())) == len(verdict.position.get("centre", ()))]
+    if len(past) < MIN_WINDOWS:
+        note = f" How windows vary is not learnt yet: learning needs {MIN_WINDOWS}, and there are {len(past)}."
+        return verdict.with_outcomes([replace(own, reason=own.reason + note) for own in verdict.outcomes])
+    if "centre" in verdict.position:
+        centres, noise = np.array([own["centre"] for own in past]), np.array([own["noise"] for own in past])
+        squares = np.square(np.diff(centres, axis=0)).sum(axis=1) - noise[1:] - noise[:-1]
+        steps = np.sqrt(squares.clip(0))
+    else:
+        points = as_points(past)
+        steps = distances(points[1:], points[:-1], verdict.outcomes[0].scale)
+    bound = prediction_bound(steps / math.sqrt(2), recent.alpha)
+    reason = f"Thresholds are learnt from how the last {len(past)} windows differ."
+
+    def raised(outcome: Outcome) -> Outcome:
+        warning, critical = outcome.limits.warning or 0.0, outcome.limits.critical or 0.0
+        learnt = math.hypot(bound, outcome.noise) if verdict.check.kind == "joint" else bound
+        if learnt <= warning:
+            return outcome
+        return replace(outcome, limits=Limits(learnt, max(critical, 2 * learnt)), reason=reason)
+
+    return verdict.with_outcomes(list(map(raised, verdict.outcomes)))
+
+
+def step(verdict: Verdict, recent: Recent) -> int:
+    """Return 2 if the window is critically far from every recent one, 1 if it is clearly apart from them, and else 0.
+
+    The distance is to the nearest of them, and is judged by how far each lay from the nearest one before it. So a
+    season, a weekend or a return to an earlier level is no step.
+    """
+    if not (verdict.position and verdict.outcomes) or verdict.outcomes[0].score < verdict.outcomes[0].least:
+        return 0
+    outcome, past = verdict.outcomes[0], [own.statistics for own in recent.windows]
+    # Over windows that nobody saw, a slow change adds up as a random walk does.
+    unseen = math.sqrt(1 + min(recent.gaps, default=0))
+    if verdict.check.kind == "joint":
+        lately = max([1.0, *(own["pressure"] for own in past)])
+        return 2 * (verdict.check.pressure >= JOINT_JUMP * lately * unseen)
+    if not past:
+        return 2
+    points = as_points([*past, verdict.position])
+    apart = distances(points[:, None], points[None], outcome.scale)
+    *usual, now = (apart[index, :index].min() for index in range(1, len(points)))
+    levels = (max(outcome.least, DRIFT.warning), recent.alpha), (DRIFT.critical, recent.alpha / CRITICAL_RARITY)
+    bounds = (
+        max(least, math.sqrt(2) * outcome.noise, unseen * prediction_bound(usual, alpha)) for least, alpha in levels
+    )
+    return sum(bool(now >= bound) for bound in bounds)
+
+
+def after_step(verdict: Verdict) -> Verdict:
+    """Let a sudden change warn at the least threshold: the variation that raised it does not come in such steps."""
+    outcome = verdict.outcomes[0]
+    if verdict.check.alarming or not outcome.least or verdict.check.segment:
+        return verdict
+    reason = "The change came suddenly, so the warning makes no allowance for how the reference's windows differ."
+    return verdict.with_outcomes(
+        [replace(outcome, limits=replace(outcome.limits, warning=outcome.least), reason=reason)]
+    )
+
+
+def moved_from(accepted: Statistics, verdict: Verdict) -> bool:
+    """Say whether a check has moved from where it was accepted, by as much as makes it warn against the reference."""
+    if not (verdict.position and verdict.outcomes):
+        return False
+    if verdict.check.kind == "joint":
+        return bool(verdict.check.pressure >= JOINT_JUMP * max(1.0, accepted["pressure"]))
+    if ("means" in accepted) != ("means" in verdict.position):
+        return False
+    outcome, (before, after) = verdict.outcomes[0], as_points([accepted, verdict.position])
+    scale = 1.0 if outcome.limits.measure == "distance" else own_scale([accepted]) or outcome.scale
+    # Both are single windows, so their distance varies √2 times as much as that of one from the reference.
+    return outcome.limits.pressure(float(distances(before, after, scale))) >= math.sqrt(2)

@@ -1,0 +1,100 @@
+"""A monitor's memory of its recent windows: the sound ones, which set what is usual, and those that alarmed."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Self
+
+from driftmon.calibration.evidence import Verdict
+from driftmon.checks import KINDS
+from driftmon.checks.recent import Observation, Recent, Series, Statistics
+from driftmon.measuring.measurement import Measurement, Part
+from driftmon.planning.plan import Context
+from driftmon.result import Check, CheckKey
+
+BROKEN_WINDOWS = 2000  # how many of a column's broken windows are remembered, for references that move
+
+
+@dataclass(frozen=True)
+class Memory:
+    context: Context | None = None
+    windows: int = 0  # how many live ones have been seen
+    sound: Sequence[Series] = ()
+    alarmed: Sequence[Series] = ()  # each check's windows since its fault began, which `accept` makes the sound ones
+    broken: Mapping[str, Sequence[datetime]] = field(default_factory=dict)  # the starts of each column's broken windows
+
+    @cached_property
+    def _sound(self) -> Mapping[CheckKey, Sequence[Observation]]:
+        return dict(self.sound)
+
+    def entering(self, part: Part) -> Self:
+        """Take in the reference's own windows, wherever this part's reference or columns are new to the monitor.
+
+        A new reference says what its columns should look like, but how many rows come is still known best from life.
+        """
+        old, new = self.context, part.context
+        if old == new:
+            return self
+
+        def holds(key: CheckKey) -> bool:
+            name = key[1]
+            return old is not None and (
+                name is None or (old.reference == new.reference and old.kinds.get(name) == new.kinds.get(name))
+            )
+
+        seeds = {key: [replace(own, number=own.number + self.windows) for own in found] for key, found in part.seeds}
+        sound = seeds | {key: found for key, found in self.sound if holds(key)}
+        return replace(self, context=new, sound=_series(sound), alarmed=[own for own in self.alarmed if holds(own.key)])
+
+    def recent(self, check: Check, window: Measurement, alpha: float) -> Recent:
+        start, end = window.blank.start, window.blank.end
+        apart = [own for own in self._sound.get(check.key, ()) if not _overlaps(own, window)]
+
+        def gap(own: Observation) -> float:
+            if not (start and end and own.start):
+                return 0.0
+            return max(0.0, round(abs(start - own.start) / (end - start)) - (self.windows - own.number))
+
+        return Recent(check, apart, list(map(gap, apart)), start, end, alpha)
+
+    def learning(
+        self, window: Measurement, found: Iterable[tuple[Verdict, Statistics]], broken: Collection[str]
+    ) -> Self:
+        """Remember a window. A check that alarmed, and the position of a column that is `broken`, teach nothing."""
+        start, end = window.blank.start, window.blank.end
+        files = "" if start else window.blank.fingerprints.get("live", "")
+        sound, alarmed = dict(self._sound), dict(self.alarmed)
+        for verdict, statistics in found:
+            check = verdict.check
+            unsound = check.alarming if verdict.statistics is not None else check.feature in broken
+            if not unsound:
+                alarmed.pop(check.key, None)
+            kept = alarmed if unsound else sound
+            earlier = (own for own in kept.get(check.key, ()) if not _overlaps(own, window))
+            observation = Observation(start, end, statistics, self.windows, judged=True, files=files)
+            kept[check.key] = [*earlier, observation][-KINDS[check.kind].memory :]
+        spells = {name: [*self.broken.get(name, ()), start][-BROKEN_WINDOWS:] for name in broken if start}
+        return replace(self, sound=_series(sound), alarmed=_series(alarmed), broken={**self.broken, **spells})
+
+    def accepting(self, checks: Collection[tuple[str, str | None]], features: Collection[str]) -> Self:
+        """Make the alarmed windows of these kinds and features the sound ones, and count the features as mended."""
+        accepted = {key: found for key, found in self.alarmed if key[:2] in checks}
+        return replace(
+            self,
+            sound=_series({**self._sound, **accepted}),
+            alarmed=[own for own in self.alarmed if own.key not in accepted],
+            broken={name: starts for name, starts in self.broken.items() if name not in features},
+        )
+
+
+def _overlaps(own: Observation, window: Measurement) -> bool:
+    """Say whether an earlier window holds some of this one's rows: their times overlap, or their files are the same."""
+    start, end = window.blank.start, window.blank.end
+    if own.start and own.end and start and end:
+        return own.start < end and start < own.end
+    return own.files == window.blank.fingerprints.get("live")
+
+
+def _series(by_key: Mapping[CheckKey, Sequence[Observation]]) -> list[Series]:
+    return [Series(*item) for item in by_key.items()]

@@ -1,0 +1,46 @@
+"""All that is learnt from one window's rows. It depends on no other live window, and is enough to judge it again."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from driftmon.calibration.evidence import Verdict
+from driftmon.checks.recent import Series
+from driftmon.planning.periods import ReferencePeriod
+from driftmon.planning.plan import Context
+from driftmon.result import Result
+
+
+@dataclass(frozen=True)
+class Part:
+    """The rows of a window that one entry of `reference` applies to: all of them, unless a deploy divides it."""
+
+    context: Context
+    verdicts: Sequence[Verdict]
+    live_rows: int
+    reference_rows: Sequence[int]  # of each reference, the main one first
+    live_columns: Mapping[str, str] = field(default_factory=dict)  # every column of the window's files, with its type
+    moving: Sequence[ReferencePeriod] = ()  # the rolling and past weeks' references, which may hold broken windows
+    seeds: Sequence[Series] = ()  # the reference's own windows; only where the context is new
+
+
+@dataclass(frozen=True)
+class Measurement:
+    blank: Result  # the result so far: its monitor, times and fingerprints, and any reason why it has no checks
+    parts: Sequence[Part] = ()
+    min_rows: int = 1
+    alert_after: int = 1
+    checked_at: datetime | None = None  # stands in for the window's start, for a monitor without times
+
+    @property
+    def start(self) -> datetime | None:
+        return self.blank.start or self.checked_at
+
+    @property
+    def end(self) -> datetime | None:
+        return self.blank.end or self.checked_at
+
+    def followed_by(self, later: "Measurement") -> "Measurement":
+        """Join the measurements of a window's rows before and after a deploy. The newer model names the result."""
+        blank = replace(later.blank, reason=self.blank.reason or later.blank.reason)
+        return replace(later, blank=blank, parts=[*self.parts, *later.parts])
