@@ -4,6 +4,7 @@ W_p(u, v) = (∫ |U(t) - V(t)|^p dt)^(1/p) over t in [0, 1], where U and V are t
 so the result is in the values' own units: [1, 2] against [5, 6] is 4 for every p.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -24,29 +25,38 @@ def sorted_distance(
     if p == 1 and u_weights is None and len(u) > max(BLOCK, 32 * len(v)) and max(-u[0], u[-1]) < 1e290:
         u, u_weights = _pooled_against(u, v, v_weights)
     if u_weights is None and v_weights is None:
-        moves = _even_moves(u, v)
+        # The masses are whole numbers times a power of two, so they are exact, and their total is divided out last.
+        total, exponent = math.frexp(len(u) * len(v))
+        moves = _even_moves(u, v, 2.0**-exponent)
     else:
-        source, target, mass = couple(
+        source, target, mass, total = _unscaled_plan(
             np.ones(len(u)) if u_weights is None else u_weights, np.ones(len(v)) if v_weights is None else v_weights
         )
         moves = iter([(np.abs(u[source] - v[target]), mass)])
     if p == 1:
         # einsum, unlike BLAS, adds in the same order with any number of threads.
-        return float(sum(np.einsum("i,i", gaps, mass) for gaps, mass in moves))
-    norms = np.array([weighted_norm(gaps, mass, p) for gaps, mass in moves])
+        return float(sum(np.einsum("i,i", gaps, mass) for gaps, mass in moves)) / total
+    norms = np.array([weighted_norm(gaps, mass / total, p) for gaps, mass in moves])
     return weighted_norm(norms, np.ones(len(norms)), p)
 
 
 def couple(u_weights: Floats, v_weights: Floats) -> tuple[Ints, Ints, Floats]:
     """Return the optimal plan between two sorted samples, as source indices, target indices and shares of mass."""
-    u_levels, v_levels = np.cumsum(u_weights, dtype=np.float64), np.cumsum(v_weights, dtype=np.float64)
-    levels = np.concatenate([u_levels / u_levels[-1], v_levels / v_levels[-1]])
+    source, target, mass, total = _unscaled_plan(u_weights, v_weights)
+    return source, target, mass / total
+
+
+def _unscaled_plan(u_weights: Floats, v_weights: Floats) -> tuple[Ints, Ints, Floats, float]:
+    """Do as `couple`, but return masses and their total. Nothing is divided, so whole weights give exact masses."""
+    sums = (np.cumsum(weights, dtype=np.float64) for weights in (u_weights, v_weights))
+    u_levels, v_levels = (np.ldexp(own, -math.frexp(own[-1])[1], out=own) for own in sums)  # so that none overflows
+    levels = np.concatenate([u_levels * v_levels[-1], v_levels * u_levels[-1]])
     order = np.argsort(levels, kind="stable")  # a linear merge of the two sorted runs
     mass = np.diff(levels[order], prepend=0.0)
     ends_source = order < len(u_levels)
     steps = np.flatnonzero(mass > 0)
     source: Ints = (np.cumsum(ends_source) - ends_source)[steps]
-    return source, steps - source, mass[steps]
+    return source, steps - source, mass[steps], float(levels[-1])
 
 
 def weighted_norm(gaps: Floats, mass: Floats, p: float) -> float:
@@ -69,11 +79,11 @@ def _pooled_against(long: Floats, short: Floats, weights: Floats | None) -> tupl
     return means, sizes.astype(np.float64)
 
 
-def _even_moves(long: Floats, short: Floats) -> Iterator[tuple[Floats, Floats]]:
+def _even_moves(long: Floats, short: Floats, unit: float) -> Iterator[tuple[Floats, Floats]]:
     """Yield the distances and masses of the optimal plan between unweighted samples, a block at a time.
 
-    In units of 1 / (n·m) of the mass, value i of the longer sample spans [i·m, (i+1)·m). So it meets at most two values
-    of the shorter one, and index arithmetic finds them without a search.
+    The whole mass is n·m times `unit`, and value i of the longer sample spans [i·m, (i+1)·m) of those. So it meets at
+    most two values of the shorter one, and index arithmetic finds them without a search.
     """
     n, m = len(long), len(short)
     for first in range(0, n, BLOCK):
@@ -81,6 +91,6 @@ def _even_moves(long: Floats, short: Floats) -> Iterator[tuple[Floats, Floats]]:
         ends = np.arange((first + 1) * m, (first + len(values) + 1) * m, m)
         partner = (ends - 1) // n
         overlap = np.minimum(ends - partner * n, m)
-        yield np.abs(values - short.take(partner)), overlap * (1 / (n * m))
+        yield np.abs(values - short.take(partner)), overlap * unit
         if n % m:
-            yield np.abs(values - short.take(partner - 1, mode="clip")), (m - overlap) * (1 / (n * m))
+            yield np.abs(values - short.take(partner - 1, mode="clip")), (m - overlap) * unit

@@ -87,3 +87,9 @@ def test_nothing_overflows_near_the_largest_float():
     assert distance(np.array([-1.5e308, 0, 0, 0]), np.array([1.5e308] * 4)) == np.inf
     assert distance(np.array([-1.5e308, 1.5e308]), np.array([1.5e308, 1.5e308])) == pytest.approx(1.5e308)
     assert sorted_distance(np.array([0.0]), np.array([1e200]), p=4) == pytest.approx(1e200)
+
+
+def test_whole_numbers_give_an_exact_distance():
+    values = np.arange(1000.0)
+    assert sorted_distance(values, 5 * values) == 4 * 499.5
+    assert sorted_distance(values, 5 * values, np.full(1000, 3.0), np.ones(1000)) == 4 * 499.5
