@@ -40,14 +40,22 @@ Token = Annotated[Name, AfterValidator(matching(r"[\w.:/@+-]{1,100}", _TOKEN))]
 LabelName = Annotated[str, AfterValidator(matching(r"(?!__)[A-Za-z_][A-Za-z0-9_]{0,99}", _LABEL))]
 
 
+def _unset(value: Any) -> bool:
+    return value is None  # such a key is left out of the reference's fingerprint
+
+
 class Side(Section):
-    path: Location = Field(description="A Parquet file, folder, glob or URI. It may hold %Y, %m, %d and %H.")
+    path: Location = Field(description="A Delta or Iceberg table, or a Parquet file, folder, glob or date pattern.")
     where: Where = Field({}, description="Keep only rows with this value, or one of these, in each column.")
     connection: ConnectionId | None = Field(None, description="The Airflow connection with the store's credentials.")
 
 
 class Reference(Section):
-    path: Location | None = Field(None, description="A Parquet file, folder, glob or URI.")
+    path: Location | None = Field(None, description="A Delta or Iceberg table, or a Parquet file, folder or glob.")
+    version: Whole | None = Field(
+        None, ge=0, exclude_if=_unset, description="Read this Delta version or Iceberg snapshot."
+    )
+    as_of: Moment | None = Field(None, exclude_if=_unset, description="Read a Delta or Iceberg table as it was then.")
     stored: Location | None = Field(None, description="A file from `driftmon fit`, in place of a fixed span.")
     where: Where = Field({}, description="Keep only rows with this value, or one of these, in each column.")
     connection: ConnectionId | None = Field(None, description="The Airflow connection with the store's credentials.")

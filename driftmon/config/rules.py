@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from itertools import combinations
 
-from driftmon.config.model import DEFAULT_WINDOW, Monitor, Reference
+from driftmon.config.model import DEFAULT_WINDOW, Monitor, Reference, Side
 from driftmon.config.settings import Feature, JointGroup, Settings, Thresholds
 
 Key = tuple[str | int, ...]
@@ -121,6 +121,12 @@ def _reference(reference: Reference, at: Key, lacks: Lacks) -> Conflicts:
         for key in ("start", "end", *(() if moving else ("path", "where"))):
             if not lacks(*at, key):
                 yield (*at, key), "`stored` takes its place. Remove one of the two."
+    if not lacks(*at, "version") and not lacks(*at, "as_of"):
+        yield (*at, "as_of"), "Give `version` or `as_of`, not both."
+    for key in ("version", "as_of"):
+        if not lacks(*at, key) and (moving or reference.stored):
+            other = "A moving reference needs the newest rows" if moving else "`stored` takes its place"
+            yield (*at, key), f"{other}. Remove one of the two."
     if reference.start and reference.end and reference.start >= reference.end:
         yield (*at, "end"), "It must be after `start`: the span is [start, end), so one day ends on the next."
     if lacks("time_column"):
@@ -155,5 +161,9 @@ def _operations(monitor: Monitor, lacks: Lacks) -> Conflicts:
         yield gateway, "Give `url`, or an Airflow `connection`."
     if monitor.ready and lacks("ready", "marker") and lacks("ready", "min_rows"):
         yield ("ready",), "Give `marker`, `min_rows` or both."
+    sides: list[tuple[Key, Side | Reference]] = [(("live",), monitor.live)]
+    for at, side in sides + [(("reference", index), own) for index, own in enumerate(monitor.references)]:
+        if side.connection and (side.path or "").startswith("iceberg://"):
+            yield (*at, "connection"), "Only the catalog knows where its files are. Move this key to the top level."
     for name in RESERVED_LABELS.intersection(monitor.labels):
         yield ("labels", name), "The metrics use this label themselves. Choose another name."

@@ -14,7 +14,9 @@ from driftmon.planning.inputs import open_path, open_reference
 from driftmon.planning.plan import LiveWindow, ReferencePlan, RunPlan, context_of, reference_plan
 from driftmon.planning.selection import select
 from driftmon.planning.stored import save_reference
+from driftmon.planning.where import require_matches
 from driftmon.result import Result
+from driftmon.sources import Tables
 from driftmon.summaries import anonymous
 from driftmon.summaries.cells import Cell, pool
 from driftmon.summaries.counts import Counts
@@ -34,7 +36,8 @@ def fit(monitor: Monitor, out: str, at: datetime | None = None, progress: Progre
     entry = periods.reference_at(monitor, at)
     if "fixed" not in periods.styles(entry):
         raise ConfigError("Only a fixed reference can be stored. Give `reference` a `path`, with `start` and `end`.")
-    reference = open_reference(monitor, entry.model_copy(update={"rolling": None, "past_weeks": None}), [])
+    reference = open_reference(monitor, entry.model_copy(update={"rolling": None, "past_weeks": None}), [], Tables())
+    require_matches(reference)
     period, table = reference.fixed, reference.table
     assert period
     assert table

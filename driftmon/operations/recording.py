@@ -17,6 +17,7 @@ from driftmon.outputs import history
 from driftmon.planning.inputs import live_fingerprint
 from driftmon.planning.plan import Context, plan_windows
 from driftmon.result import Result
+from driftmon.sources import Tables
 from driftmon.windows import Window, shift, windows_between
 from driftmon.workers import Progress
 
@@ -74,7 +75,7 @@ def _store(ledger: Ledger, name: str, measurement: Measurement, *, late: bool) -
 
 def _correct_before(ledger: Ledger, newest: Window) -> bool:
     """Rescore the `lookback` windows whose files have changed, or that were never checked. Says if there were any."""
-    monitor, corrected = ledger.monitor, False
+    monitor, corrected, tables = ledger.monitor, False, Tables()
     assert monitor.window
     first = min(entry.end for entry in history.entries(history.folder(monitor)))
     start = shift(newest.start, monitor.window, -monitor.lookback, monitor.timezone)
@@ -84,7 +85,7 @@ def _correct_before(ledger: Ledger, newest: Window) -> bool:
         name = history.window_name(window, window.end)
         try:
             stored = _stored_result(monitor, name)
-            if not stored or stored.fingerprints.get("live") != live_fingerprint(monitor, window):
+            if not stored or stored.fingerprints.get("live") != live_fingerprint(monitor, window, tables):
                 measurement = measure_window(monitor, window)(ledger.state_before(name).memory.context)
                 status, corrected = _store(ledger, name, measurement, late=True).status, True
                 log.info("Rescored the window ending %s on its present files: %s.", window.end.isoformat(), status)

@@ -17,6 +17,7 @@ from driftmon.errors import DataError
 from driftmon.measuring.measurement import Measurement
 from driftmon.planning.inputs import fingerprint
 from driftmon.planning.plan import Context, LiveWindow, RunPlan, plan_windows
+from driftmon.sources import Snapshot, Tables
 from driftmon.summaries.merging import merge_tables
 from driftmon.summaries.parquet import decode_table, encode_table
 from driftmon.summaries.profile import Summarised
@@ -29,7 +30,8 @@ _REMEDY = "Run the whole check again, from its first task."
 
 def plan_shards(monitor: Monitor, window: Window, count: int, folder: str, progress: Progress | None = None) -> int:
     """Count each shard's rows, so that together they draw the sample that one process would. Returns how many."""
-    plans, shards = list(plan_windows(monitor, [window])), []
+    tables = Tables()
+    plans, shards = list(plan_windows(monitor, [window], tables)), []
     for index, plan in enumerate(plans):  # one, unless a deploy divides the window
         if isinstance(plan, RunPlan):
             workers = Workers(plan.threads, progress)
@@ -42,7 +44,7 @@ def plan_shards(monitor: Monitor, window: Window, count: int, folder: str, progr
                     if rows
                     else []
                 )
-    manifest = {"inputs": _inputs(plans), "parts": count, "shards": shards}
+    manifest = {"inputs": _inputs(plans), "parts": count, "shards": shards, "snapshots": tables.snapshots}
     storage.write_bytes(storage.join(folder, "plan.json"), json.dumps(manifest).encode())
     return max(1, len(shards))  # even of nothing, or Airflow would skip the task that reports the empty window
 
@@ -51,8 +53,7 @@ def summarise_shard(
     monitor: Monitor, window: Window, index: int, folder: str, progress: Progress | None = None
 ) -> None:
     """Read one shard's rows, and write their summaries to the shared folder."""
-    plans = list(plan_windows(monitor, [window]))
-    manifest = _manifest(plans, folder)
+    plans, manifest = _planned(monitor, window, folder)
     if not manifest["shards"]:
         return
     shard = manifest["shards"][index]
@@ -68,8 +69,7 @@ def summarise_shard(
 
 def measure_shards(monitor: Monitor, window: Window, folder: str, known: Context | None = None) -> Measurement:
     """Merge the summaries of all the shards, and measure the window. `known` is the context of the window before."""
-    plans = list(plan_windows(monitor, [window]))
-    manifest = _manifest(plans, folder)
+    plans, manifest = _planned(monitor, window, folder)
 
     def summaries(index: int) -> Summarised:
         if not storage.exists(path := _shard_path(folder, index)):
@@ -86,11 +86,14 @@ def measure_shards(monitor: Monitor, window: Window, folder: str, known: Context
     return next(pipeline.measure(plans, known=known, read_live=merged))
 
 
-def _manifest(plans: Sequence[RunPlan | LiveWindow], folder: str) -> dict[str, Any]:
+def _planned(monitor: Monitor, window: Window, folder: str) -> tuple[list[RunPlan | LiveWindow], dict[str, Any]]:
+    """Plan the window again, on the snapshots that its shards were planned on. Also return their manifest."""
     manifest = json.loads(storage.read_bytes(storage.join(folder, "plan.json")))
+    tables = Tables({path: Snapshot(*snapshot) for path, snapshot in manifest["snapshots"].items()})
+    plans = list(plan_windows(monitor, [window], tables))
     if manifest["inputs"] != _inputs(plans):
         raise DataError(f"The window's files or the config changed after its shards were planned. {_REMEDY}")
-    return dict(manifest)
+    return plans, manifest
 
 
 def _inputs(plans: Sequence[RunPlan | LiveWindow]) -> str:

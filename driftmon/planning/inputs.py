@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from hashlib import sha256
 
 import numpy as np
@@ -13,7 +14,7 @@ from driftmon.errors import ConfigError
 from driftmon.planning import periods
 from driftmon.planning.periods import ReferencePeriod
 from driftmon.planning.stored import StoredReference, load_reference, refuse_as_table
-from driftmon.sources import Source, open_source
+from driftmon.sources import Snapshot, Source, Table, Tables, open_source
 from driftmon.windows import Window, from_micros
 from driftmon.workers import usable_cpus
 
@@ -29,6 +30,7 @@ class ReferenceData:
     table: Source | None
     stored: StoredReference | None
     fixed: ReferencePeriod | None
+    tables: Tables  # of the whole run
 
     def periods_for(self, window: Window | None, live: Source) -> tuple[ReferencePeriod, ...]:
         """Return the periods that a live window is compared with, the main one first. None holds the window's rows."""
@@ -81,36 +83,37 @@ class ReferenceData:
         return fingerprint(self.entry.model_dump_json() + files)
 
 
-def open_live(monitor: Monitor, entry: Reference, windows: Sequence[Window]) -> Source:
+def open_live(monitor: Monitor, entry: Reference, windows: Sequence[Window], tables: Tables) -> Source:
     """Open the live table for these windows, or whole if there are none, with the entry's `live_where` applied."""
     within = [periods.hull(windows)] if windows else None
-    source = open_path(monitor, monitor.live.path, live_where(monitor, entry), within)
+    source = open_path(monitor, tables.open(monitor.live.path), live_where(monitor, entry), within)
     _require_time(monitor, source, "live")
     return source
 
 
 def live_source(monitor: Monitor, window: Window) -> Source:
     """Open the live table for one window."""
-    return open_live(monitor, periods.reference_at(monitor, window.start), [window])
+    return open_live(monitor, periods.reference_at(monitor, window.start), [window], Tables())
 
 
-def live_fingerprint(monitor: Monitor, window: Window) -> str:
+def live_fingerprint(monitor: Monitor, window: Window, tables: Tables) -> str:
     """Return a hash that changes with the window's live files."""
     parts = [
-        open_live(monitor, part.entry, [window]).fingerprint([part.rows]) for part in periods.parts_of(monitor, window)
+        open_live(monitor, part.entry, [window], tables).fingerprint([part.rows])
+        for part in periods.parts_of(monitor, window)
     ]
     return parts[0] if len(parts) == 1 else fingerprint("".join(parts))
 
 
-def open_reference(monitor: Monitor, entry: Reference, windows: Sequence[Window]) -> ReferenceData:
+def open_reference(monitor: Monitor, entry: Reference, windows: Sequence[Window], tables: Tables) -> ReferenceData:
     """Open all that this entry needs in order to check these live windows."""
     stored = load_reference(entry.stored, monitor) if entry.stored else None
-    table = _open_table(monitor, entry, entry.path, windows) if entry.path else None
+    table = _open_table(monitor, entry, _pinned(tables.open(entry.path), entry), windows) if entry.path else None
     fixed = _fixed_period(monitor, entry, table) if table and "fixed" in periods.styles(entry) else None
-    return ReferenceData(monitor, entry, table, stored, fixed)
+    return ReferenceData(monitor, entry, table, stored, fixed, tables)
 
 
-def open_path(monitor: Monitor, path: str, where: Where, within: Sequence[Window] | None) -> Source:
+def open_path(monitor: Monitor, path: str | Table, where: Where, within: Sequence[Window] | None) -> Source:
     clock = monitor.model_dump(include={"time_column", "time_format", "timezone"})
     return open_source(path, where=where, spans=within, threads=monitor.threads or usable_cpus(), **clock)
 
@@ -135,7 +138,16 @@ def absences(table: Source, period: ReferencePeriod) -> dict[str, list[int]]:
     return found
 
 
-def _open_table(monitor: Monitor, entry: Reference, path: str, windows: Sequence[Window]) -> Source:
+def _pinned(table: Table, entry: Reference) -> Table:
+    if entry.as_of and entry.as_of > datetime.now(UTC):
+        raise ConfigError(
+            f"`as_of` is {entry.as_of.isoformat()}, so the reference would move until then. Name a past time."
+        )
+    pin = entry.as_of if entry.version is None else Snapshot(entry.version)
+    return table.at(pin) if pin else table
+
+
+def _open_table(monitor: Monitor, entry: Reference, table: Table, windows: Sequence[Window]) -> Source:
     styles = periods.styles(entry)
     needed = [Window(entry.start, entry.end)] if entry.start and entry.end else []
     for style in {"rolling", "past_weeks"}.intersection(styles):
@@ -143,9 +155,9 @@ def _open_table(monitor: Monitor, entry: Reference, path: str, windows: Sequence
         reach = [span for period in ends for span in period.spans or ()]
         needed += [periods.hull(reach)] if len(windows) > 1 else reach
     open_ended = "fixed" in styles and not (entry.start and entry.end)
-    source = open_path(monitor, path, entry.where, None if open_ended else periods.union(needed))
-    refuse_as_table(source.fields, path)
-    filtered = live_where(monitor, entry) if path == monitor.live.path else {}
+    source = open_path(monitor, table, entry.where, None if open_ended else periods.union(needed))
+    refuse_as_table(source.fields, table.name)
+    filtered = live_where(monitor, entry) if entry.path == monitor.live.path else {}
     for name in (filtered.keys() & source.fields.keys()) - entry.where.keys():
         log.warning(
             "Only the live side is filtered by %r. To compare like with like, give `reference` a `where`.", name

@@ -11,8 +11,9 @@ from driftmon.planning.inputs import ReferenceData, absences, fingerprint, live_
 from driftmon.planning.periods import ReferencePeriod, WindowPart
 from driftmon.planning.selection import Selection, schema_faults, select
 from driftmon.planning.stored import SHAPING, refuse_as_table
+from driftmon.planning.where import require_matches
 from driftmon.result import Result
-from driftmon.sources import LeftOut, Source, open_source
+from driftmon.sources import LeftOut, Source, Tables, open_source
 from driftmon.summaries.cells import Layout, pool
 from driftmon.summaries.profile import Side
 from driftmon.summaries.reading import TablePlan
@@ -71,13 +72,15 @@ def plan_comparison(settings: Settings, reference: Any, live: Any) -> RunPlan:
     """Plan the comparison of two whole tables, each a path or a frame."""
     before, after = (open_source(side, threads=settings.threads or usable_cpus()) for side in (reference, live))
     refuse_as_table(before.fields, "The reference")
-    selection = select(settings, before.fields, after.fields, {})
-    faults = schema_faults(settings, selection, before.fields, after.fields)
+    columns = before.usual_fields_in(None)
+    selection = select(settings, columns, after.fields, {})
+    faults = schema_faults(settings, selection, columns, after.fields)
+    blank = Result(None, None, None, 0, 0, (), selection.skipped, fingerprints=_snapshots(before, after))
     whole = Layout(pooled=True)
     return RunPlan(
         settings,
         selection,
-        [LiveWindow(Result(None, None, None, 0, 0, (), selection.skipped), pool(), left_out=after.left_out(None))],
+        [LiveWindow(blank, pool(), left_out=after.left_out(None))],
         [ReferencePlan(ReferencePeriod("fixed"), table_plan(settings, selection, before, None, whole))],
         table_plan(settings, selection, after, None, whole, faults),
         faults,
@@ -87,30 +90,41 @@ def plan_comparison(settings: Settings, reference: Any, live: Any) -> RunPlan:
     )
 
 
-def plan_windows(monitor: Monitor, windows: Sequence[Window]) -> Iterator[RunPlan | LiveWindow]:
+def plan_windows(
+    monitor: Monitor, windows: Sequence[Window], tables: Tables | None = None
+) -> Iterator[RunPlan | LiveWindow]:
     """Plan these windows in batches, in order. A window that cannot be checked comes alone, with the reason.
 
     With no windows, the two sides are compared whole.
     """
+    tables = tables or Tables()
     parts = [part for window in windows for part in periods.parts_of(monitor, window)]
     whole = [(periods.reference_at(monitor, None), list[WindowPart]())]
     for entry, own in [(entry, list(own)) for entry, own in groupby(parts, lambda part: part.entry)] or whole:
         within = [part.window for part in own]
-        live, reference = open_live(monitor, entry, within), open_reference(monitor, entry, within)
+        live, reference = open_live(monitor, entry, within, tables), open_reference(monitor, entry, within, tables)
+        require_matches(reference, live)
         stamps = {"config": fingerprint(monitor.model_dump_json(exclude_defaults=True))}
         stamps["reference"] = reference.fingerprint()
+        stamps |= _snapshots(reference.table, live)
         for batch in _batches(reference, live, own):
             yield from _plan_batch(reference, live, batch, stamps, last=batch[-1:] == own[-1:])
 
 
+def _snapshots(reference: Source | None, live: Source) -> dict[str, str]:
+    """Name the snapshot that each side reads, if it is a Delta or an Iceberg table."""
+    tables = {"reference_snapshot": reference and reference.table, "live_snapshot": live.table}
+    return {key: str(table.snapshot.version) for key, table in tables.items() if table and table.snapshot}
+
+
 def dry_run(monitor: Monitor, entry: Reference) -> None:
     """Raise the config errors that a check against this entry of `reference` would, without reading a feature."""
-    reference = open_reference(monitor, entry, [])
+    reference = open_reference(monitor, entry, [], Tables())
     if columns := reference.fields(reference.fixed):
         selection = select(monitor, columns, {}, reference.roles)
         if reference.stored:
             reference.stored.summaries_for(selection)
-    open_live(monitor, entry, [])
+    require_matches(reference, open_live(monitor, entry, [], reference.tables))
 
 
 def table_plan(
@@ -232,7 +246,7 @@ def _blank(reference: ReferenceData, live: Source, part: WindowPart | None, stam
         model_version=reference.entry.model_version or (stored.model_version if stored else None),
         fingerprints={
             **stamps,
-            "live": live_fingerprint(monitor, window)
+            "live": live_fingerprint(monitor, window, reference.tables)
             if window and divided
             else live.fingerprint([window] if window else None),
         },

@@ -1,5 +1,6 @@
 """Which columns are checked, and as what. Types and the config decide; values never do."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
@@ -172,10 +173,23 @@ def _kind(name: str, options: Feature, reference: Field, live: Field | None) -> 
     if wanted and wanted not in reference.kinds:
         can = " or ".join(reference.kinds)
         raise ConfigError(f"{name!r} is {reference.type}, which cannot be {wanted}. Write `type:` as {can}.")
+    if (options.order or options.costs) and reference.type in ("halffloat", "float", "double"):
+        _require_coded_labels(name, options)
     kind = wanted or reference.kinds[0]
     if options.p != 1 and kind != "numeric" and not (options.order or options.costs):
         raise ConfigError(f"{name!r} is {kind}, so `p` does not apply. Remove it, or give the labels an `order`.")
     return kind
+
+
+def _require_coded_labels(name: str, options: Feature) -> None:
+    """Floats are labels only where the config says so, and then each label is a number."""
+    costs = options.costs or {}
+    labels = [*(options.order or ()), *costs, *(label for row in costs.values() for label in row)]
+    if not (options.type and all(re.fullmatch(r"[-+]?[\d.]+([eE][-+]?\d+)?", label) for label in labels)):
+        raise ConfigError(
+            f"{name!r} holds floats, and `{'order' if options.order else 'costs'}` is for labels. Remove it. If the "
+            "floats are codes, list them as numbers and add `type: categorical`."
+        )
 
 
 def _groups(

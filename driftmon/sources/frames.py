@@ -23,11 +23,13 @@ _TEXT_ROWS = 8192  # of Python strings, copied at a time
 class Frame(Table, Part):
     """A table that is its own only part, with one row group."""
 
+    name = "the frame"
+
     def __init__(self, table: Any, schema: Schema) -> None:
         self._table, self.schema, self.row_groups = table, schema, [table.num_rows]
 
     def list(self, wanted: PartitionFilter) -> Sequence[Entry]:
-        return [Entry("the frame")]
+        return [Entry(self.name)]
 
     def open(self, entry: Entry) -> Part:
         return self

@@ -26,6 +26,8 @@ _NOT_DATA = re.compile(
     re.IGNORECASE,
 )
 _TABLE_FORMATS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata": "an Iceberg"}
+_TABLE_REMEDY = "Make that folder the whole path, and choose rows with `where` and `time_column`."
+_HUDI_REMEDY = "Export it to Parquet, or load it with its own library and pass the table to `driftmon.compare`."
 
 
 @dataclass(frozen=True)
@@ -74,10 +76,10 @@ class _Walk:
             if name != "metadata" or any(
                 ".metadata.json" in info.base_name for info in self.store.children(f"{folder}/{name}")
             ):
+                remedy = _HUDI_REMEDY if name == ".hoodie" else _TABLE_REMEDY
                 raise DataError(
                     f"{self.store.scheme}{folder} is {_TABLE_FORMATS[name]} table. Its folder also holds replaced and "
-                    "deleted rows, so it cannot be read as plain Parquet. Export it to Parquet, or load it with its "
-                    "own library and pass the table to `driftmon.compare`."
+                    f"deleted rows, so its files cannot be read as plain Parquet. {remedy}"
                 )
 
     def look_above(self, folder: str) -> None:

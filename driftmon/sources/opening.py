@@ -7,7 +7,7 @@ from contextlib import suppress
 from driftmon.errors import DataError
 from driftmon.sources.filters import RowFilter, may_match
 from driftmon.sources.protocol import Entry, PartitionFilter, Table
-from driftmon.sources.pruning import PrunedPart, prune
+from driftmon.sources.pruning import PrunedPart, may_hold, prune
 from driftmon.sources.times import CALENDAR_KEYS, DAY, PartitionTime
 
 log = logging.getLogger("driftmon")
@@ -86,6 +86,8 @@ class _Opener:
         time, ranges, where = self._wanted.time, self._wanted.ranges, self._wanted.where
 
         def accepts(entry: Entry) -> bool:
+            if not may_hold(entry, self._wanted):
+                return False
             if not all(may_match(entry.keys[name], where[name]) for name in where.keys() & entry.keys):
                 return False
             dated = self._partition_time(entry, by_calendar=by_calendar)

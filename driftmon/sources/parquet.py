@@ -5,7 +5,7 @@ import os
 import time
 import weakref
 from base64 import b64decode
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from itertools import count
@@ -32,7 +32,7 @@ _DECODED_INDICES = 1 << 20  # of a dictionary, which Arrow copies for each batch
 _LARGEST_DICTIONARY = 64 << 20  # bytes
 _BUFFER_BYTES, _REMOTE_BUFFER_BYTES = 1 << 20, 8 << 20
 _HANDLE_SECONDS = 60  # a remote handle keeps the credentials that it was opened with, and those may expire
-_FOOTERS_KEPT = 6000  # a parsed footer takes about a kilobyte a column, so later ones are parsed again when needed
+FOOTERS_KEPT = 6000  # a parsed footer takes about a kilobyte a column, so later ones are parsed again when needed
 _MICROS_EACH = {"milliseconds": 1000, "microseconds": 1, "nanoseconds": 0.001}
 # Files stay open between their columns while a quarter of the process's descriptors last; the rest are reopened.
 _descriptors = BoundedSemaphore(min(1024, os.sysconf("SC_OPEN_MAX") // 4) if hasattr(os, "sysconf") else 128)
@@ -44,19 +44,23 @@ def open_table(data: Any) -> Table | None:
 
 class ParquetTable(Table):
     def __init__(self, uri: str) -> None:
-        self._uri, self._schemas, self._opened = uri, _SchemaCache(), count()
+        self.name, self._schemas, self._opened = uri, SchemaCache(), count()
 
     def list(self, wanted: PartitionFilter) -> Sequence[Entry]:
-        return list_files(self._uri, wanted)
+        return list_files(self.name, wanted)
 
     def open(self, entry: Entry) -> Part:
-        return ParquetFile(entry, self._schemas, keep_footer=next(self._opened) < _FOOTERS_KEPT)
+        return ParquetFile(entry, self._schemas, keep_footer=next(self._opened) < FOOTERS_KEPT)
 
 
-class _SchemaCache:
-    """Gives files that have the same columns one Schema, which is worked out once."""
+class SchemaCache:
+    """Gives files that have the same columns one Schema, which is worked out once.
 
-    def __init__(self) -> None:
+    `adapt` may turn a file's own Schema into its table's. It is also given the file's Arrow schema.
+    """
+
+    def __init__(self, adapt: Callable[[Schema, Any], Schema] = lambda schema, _: schema) -> None:
+        self._adapt = adapt
         self._known: list[tuple[Any, Any, Any, Schema]] = []
 
     def of(self, reader: Any, wide: WideIntegers) -> Schema:
@@ -68,14 +72,15 @@ class _SchemaCache:
         arrow = reader.schema_arrow
         for _, _, known_arrow, schema in alike:  # pandas writes each file's own row count into its metadata
             if (
-                known_arrow.equals(arrow)
-                and _needs_no_notes(schema)
+                known_arrow is not None
+                and known_arrow.equals(arrow)
                 and index_columns(known_arrow) == index_columns(arrow)
             ):
                 return schema
         leaves = restored(leaves_of(arrow, index_columns(arrow)), reader.metadata, wide)
-        schema = Schema(leaves, _utc_columns(leaves, stored, metadata))
-        self._known.append((stored, metadata, arrow, schema))
+        own = Schema(leaves, _utc_columns(leaves, stored, metadata))
+        schema = self._adapt(own, arrow)
+        self._known.append((stored, metadata, arrow if _needs_no_notes(own) else None, schema))
         return schema
 
 
@@ -106,7 +111,7 @@ def _rows_within(limit: int, size: int, rows: int) -> int:
 
 
 class ParquetFile(Part):
-    def __init__(self, entry: Entry, schemas: _SchemaCache, *, keep_footer: bool) -> None:
+    def __init__(self, entry: Entry, schemas: SchemaCache, *, keep_footer: bool) -> None:
         self._entry, self._remote, self._keep_footer = entry, bool(entry.store.scheme), keep_footer
         self._footer: Any = None
         self._handle: Any = None
@@ -161,7 +166,7 @@ class ParquetFile(Part):
         """The text columns that are read as dictionaries."""
         footer = self._footer or self._open_reader(self._open_file()).metadata
         groups = [footer.row_group(group) for group in range(len(self.row_groups))]
-        indices = (leaf.index for leaf in self.schema.texts if _may_be_dictionary(leaf))
+        indices = (leaf.index for leaf in self.schema.texts if leaf.index >= 0 and _may_be_dictionary(leaf))
         return [index for index in indices if all(_fits_dictionary(group.column(index)) for group in groups)]
 
     @contextmanager
@@ -194,7 +199,7 @@ class ParquetFile(Part):
             handle = pa.OSFile(entry.path)
             now = Path(entry.path).stat()  # after opening, so that a swap in between shows
             same = now.st_size == entry.size and abs(now.st_mtime_ns - (entry.mtime_ns or 0)) < 1000
-        if not same:  # its footer would describe other bytes
+        if not same and entry.revision is None:  # its footer would describe other bytes
             raise TransientError(f"{entry.name} changed while it was being read. Run the check again.")
         return handle
 

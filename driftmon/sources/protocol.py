@@ -6,11 +6,13 @@ Windows, `where`, chunks, shards and the conversion of types are shared, and a f
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol, Self, TypeVar
+from datetime import datetime
+from typing import Any, NamedTuple, Protocol, Self, TypeVar, runtime_checkable
 
 from pyarrow import fs
 
 from driftmon import storage
+from driftmon.errors import ConfigError
 from driftmon.sources.schema import Leaf, Schema
 
 T = TypeVar("T")
@@ -57,6 +59,19 @@ class Store:
             return bytes(file.read())
 
 
+class Statistics(NamedTuple):
+    """What metadata says of one column in one row group, or in a whole file. None stands for unknown.
+
+    Bounds are ints for integers, UTF-8 bytes for text, and microseconds since 1970 for dates and timestamps.
+    """
+
+    bounds: tuple[Any, Any] | None = None  # the least and the greatest value
+    nulls: int | None = None
+
+
+ColumnStatistics = Mapping[str, tuple[Any, Statistics]]  # by column, each with its Arrow type
+
+
 @dataclass(frozen=True)
 class Entry:
     """What is known of a part, usually a file, before it is opened."""
@@ -68,6 +83,9 @@ class Entry:
     mtime_ns: int | None = None
     store: Store = Store()
     root: str = ""  # the start of `path` that all the table's parts share
+    # Set where a table's log lists the file, which is then never written again. It changes as rows are deleted.
+    revision: str | None = None
+    statistics: ColumnStatistics = field(default_factory=dict)  # from such a log; they can spare opening the file
 
     @property
     def name(self) -> str:
@@ -79,16 +97,6 @@ class PartitionFilter(NamedTuple):
 
     accepts: Callable[[Entry], bool]  # also answers for a folder, of which only some keys are known
     columns: Collection[str]  # those that it looks at
-
-
-class Statistics(NamedTuple):
-    """What a part's metadata says of one column in one row group. None stands for unknown.
-
-    Bounds are ints for integers, UTF-8 bytes for text, and microseconds since 1970 for dates and timestamps.
-    """
-
-    bounds: tuple[Any, Any] | None = None  # the least and the greatest value
-    nulls: int | None = None
 
 
 class Part(Protocol):
@@ -112,8 +120,25 @@ class Part(Protocol):
         return
 
 
+class Snapshot(NamedTuple):
+    """One state of a table that has versions."""
+
+    version: int  # Delta's version, or Iceberg's snapshot id
+    schema: int | None = None  # Iceberg's schema id, which can change without a new snapshot
+
+
+@runtime_checkable
 class Table(Protocol):
     """A table in one format. A run may list it more than once, so a format with versions settles on one beforehand."""
+
+    name: str = "the table"  # for messages
+    snapshot: Snapshot | None = None  # the one that it settled on
+
+    def at(self, pin: Snapshot | datetime) -> "Table":
+        """Optional: return the table as it was in a snapshot, or at a time. Raise ConfigError if there is none such."""
+        raise ConfigError(
+            f"{self.name} is no Delta or Iceberg table, so it has no versions. Remove `version` or `as_of`."
+        )
 
     def list(self, wanted: PartitionFilter) -> Sequence[Entry]:
         """Return the parts that `wanted` accepts, always in one order."""

@@ -129,15 +129,33 @@ def _bounds_from_statistics(pruned: PrunedPart, group: int, time: TimeColumn) ->
     ends, nulls = pruned.part.statistics(group, leaf)
     if ends is None or (pruned.partition_time and nulls != 0):
         return None, False
-    kind = family(leaf.type)
+    bounds = _time_range(ends, leaf.type, time, pruned.entry, utc=time.name in pruned.schema.utc)
+    return bounds, bounds is not None and nulls == 0 and family(leaf.type) != "text"
+
+
+def _time_range(ends: tuple[Any, Any], arrow_type: Any, time: TimeColumn, entry: Entry, *, utc: bool) -> Bounds | None:
+    """Return bounds on the times that lie between a column's least and greatest value, if their order tells."""
+    kind = family(arrow_type)
     if kind == "datetime":
-        zoned = getattr(plain_type(leaf.type), "tz", None) or time.name in pruned.schema.utc
-        return bounds_of(np.array(ends) if zoned else time.localise(np.array(ends))), nulls == 0
+        zoned = utc or getattr(plain_type(arrow_type), "tz", None)
+        return bounds_of(np.array(ends) if zoned else time.localise(np.array(ends)))
     if kind == "number" and time.format in EPOCH_UNITS:
-        time.check_unit(float(ends[1]), pruned.entry.name)
-        return bounds_of(to_micros(ends, EPOCH_UNITS[time.format])), nulls == 0
+        time.check_unit(float(ends[1]), entry.name)
+        return bounds_of(to_micros(ends, EPOCH_UNITS[time.format]))
     if kind == "text" and not time.format and all(end[4:5] == b"-" for end in ends):
         with suppress(ValueError):  # ISO text sorts by its date, but its offsets can move a time by most of a day
             first, last = ((date.fromisoformat(end[:10].decode()) - EPOCH.date()).days for end in ends)
-            return ((first - 1) * DAY, (last + 2) * DAY), False
-    return None, False
+            return (first - 1) * DAY, (last + 2) * DAY
+    return None
+
+
+def may_hold(entry: Entry, wanted: RowFilter) -> bool:
+    """Tell whether the statistics in a table's log leave room for a wanted row in a file that is not yet opened."""
+    for name, (arrow_type, statistics) in entry.statistics.items():
+        if name in wanted.where and not group_may_match(statistics, arrow_type, wanted.where[name]):
+            return False
+        if (time := wanted.time) and name == time.name and statistics.bounds:
+            bounds = _time_range(statistics.bounds, arrow_type, time, entry, utc=False)
+            if bounds and not wanted.ranges.overlaps(bounds):
+                return False
+    return True

@@ -93,7 +93,7 @@ class Leaf:
 
     path: tuple[str, ...]  # a column, then the struct fields inside it
     type: Any
-    index: int  # of its first column in a Parquet file
+    index: int  # of its first column in a Parquet file, or -1 if the file does not hold it
     field: Field
     decode: Callable[[Any], Any] | None = None  # turns a stored array into one of `type`, where the two differ
 

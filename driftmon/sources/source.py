@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 from hashlib import sha256
@@ -21,7 +22,7 @@ from driftmon.sources.filters import RowFilter, WantedValues, wanted_labels
 from driftmon.sources.formats import open_table
 from driftmon.sources.left_out import LeftOut, LeftOutFinder
 from driftmon.sources.opening import open_parts, table_has
-from driftmon.sources.protocol import Entry
+from driftmon.sources.protocol import Entry, Table
 from driftmon.sources.pruning import PrunedPart
 from driftmon.sources.ranges import Cursors, RowRange
 from driftmon.sources.schema import plain_type
@@ -31,6 +32,7 @@ from driftmon.windows import YEARS, Duration, Window, from_micros, micros
 Spans = Sequence[Window] | None  # None stands for all time
 
 _SCANNED_ROWS = 4_000_000
+_SEARCHED_ROWS, _MOST_LABELS = 250_000, 20_000  # at a time, and in all, when looking for a column's values
 _SLACK = 1.25  # a row group is cut only when it is this much too large, which spares a chunk of a few rows
 # What the reader may hold besides the columns that it returns grows with the size of chunk that the caller can afford.
 _LEAST_CURSORS, _ROWS_A_CURSOR = 2, 100_000
@@ -47,8 +49,7 @@ def open_source(
     spans: Spans = None,
     threads: int = 1,
 ) -> "Source":
-    """Open a path, a folder, a glob, a URI or a frame. `spans` promises that no other time will be asked for."""
-    data = os.fspath(data) if isinstance(data, os.PathLike) else data
+    """Open a path, a URI, a frame or a Table. `spans` promises that no other time will be asked for."""
     values = {name: [spell(value) for value in listed(given)] for name, given in (where or {}).items()}
     time = None if time_column is None else TimeColumn(time_column, time_format, timezone)
     table = open_table(data)
@@ -58,18 +59,24 @@ def open_source(
         if not any(part.has(name) for part in parts) and not table_has(table, name):
             known = sorted({column for part in parts for column in (*part.schema.leaves, *part.entry.keys)})
             hint = nearest(name, known) or " Name one of its columns."
-            lacking = data if isinstance(data, str) else parts[0].entry.name
-            raise ConfigError(f"`where` names the column {name!r}, which {lacking} lacks.{hint}")
+            raise ConfigError(f"`where` names the column {name!r}, which {table.name} lacks.{hint}")
     labels = {name: _labels(name, wanted, parts, timezone) for name, wanted in values.items()}
-    return Source(parts, empty, labels, time)
+    return Source(table, parts, empty, labels, time, timezone)
 
 
 class Source:
     """The wanted rows of one table. Its methods take spans of time, which mean nothing if it is not `timed`."""
 
     def __init__(
-        self, parts: Sequence[PrunedPart], empty: Sequence[Entry], where: WantedValues, time: TimeColumn | None
+        self,
+        table: Table,
+        parts: Sequence[PrunedPart],
+        empty: Sequence[Entry],
+        where: WantedValues,
+        time: TimeColumn | None,
+        zone: str,
     ) -> None:
+        self.table, self._zone = table, zone
         self._parts, self._where = [part for part in parts if part.groups], where
         self._by_part = {own.part: own for own in self._parts}
         self._time = time if time and (not parts or any(part.has_times(time) for part in parts)) else None
@@ -135,9 +142,16 @@ class Source:
         return sum(rows.rows for rows in self._row_groups(spans))
 
     def fingerprint(self, spans: Spans) -> str:
-        """Return a digest that changes when one of the spans' files is added, removed or written again."""
+        """Return a digest that changes when one of the spans' files is added, removed, written again or loses rows."""
         entries = (part.entry for part in self._parts_in(spans))
-        facts = [(entry.path.removeprefix(entry.root), entry.size, entry.mtime_ns) for entry in entries]
+        facts = [
+            (
+                entry.path.removeprefix(entry.root),
+                entry.size,
+                entry.mtime_ns if entry.revision is None else entry.revision,
+            )
+            for entry in entries
+        ]
         return sha256(repr(facts).encode()).hexdigest()[:12]
 
     def left_out(self, spans: Spans) -> tuple[LeftOut, ...]:
@@ -147,6 +161,31 @@ class Source:
     def scan(self, spans: Spans) -> Iterator[Batch]:
         """Yield the spans' rows a batch at a time, for their count and their times. No feature is read."""
         return (chunk.open(()) for chunk in self.chunks(spans, _SCANNED_ROWS))
+
+    def absent(self, name: str, values: Sequence[str | None], spans: Spans) -> list[str]:
+        """Return those of a column's `where` values that no row has. Reading stops once all have been seen."""
+        unseen: dict[str, set[str | None]] = {text: set() for text in values if text is not None}
+        for text in unseen:
+            with suppress(ConfigError):  # the column's type cannot hold it
+                unseen[text] = _labels(name, [text], self._parts, self._zone)
+        for found in self._labels_by_chunk(name, spans) if unseen else ():
+            if not (unseen := {text: labels for text, labels in unseen.items() if labels.isdisjoint(found)}):
+                break
+        return list(unseen)
+
+    def labels(self, name: str, spans: Spans) -> list[str]:
+        """Return a column's distinct values as sorted labels, or some thousands of them if it has more."""
+        labels: set[str] = set()
+        for found in self._labels_by_chunk(name, spans):
+            labels.update(found[:_MOST_LABELS])
+            if len(labels) >= _MOST_LABELS:
+                break
+        return sorted(labels)
+
+    def _labels_by_chunk(self, name: str, spans: Spans) -> Iterator[list[str]]:
+        for chunk in self.chunks(spans, _SEARCHED_ROWS):
+            column = chunk.open([name]).read(name, "categorical")
+            yield [column.names[code] for code in np.unique(column.codes).tolist() if code >= 0]
 
     def chunks(self, spans: Spans, max_rows: int, shard: tuple[int, int] = (0, 1)) -> list[Chunk]:
         """Cut the rows that can lie in the spans into chunks of about `max_rows` at most, always in one order.
