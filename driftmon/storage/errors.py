@@ -65,6 +65,8 @@ def _is_refusal(error: Exception) -> bool | None:
     """Return True for a store's refusal, False for its outage, and None for an error that is neither."""
     if marked := _ARROW.search(str(error)):
         return bool(_ARROW_REFUSAL.search(str(error), marked.start()))
+    if "Check for Hierarchical Namespace" in str(error):  # Arrow's first request to Azure, for which it got no token
+        return not re.search(r"Fail to get a new connection|timed? ?out|response: (429|5\d\d)", str(error), re.I)
     if "operation on closed file" in str(error):  # all that Arrow says when a download from GCS fails to start
         return False
     if isinstance(error, PermissionError | FileNotFoundError):

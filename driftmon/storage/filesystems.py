@@ -33,7 +33,7 @@ def filesystem(uri: str) -> tuple[Any, str]:
     """Return the pyarrow filesystem that holds the URI, and the path on it."""
     from pyarrow import fs
 
-    from driftmon.storage.handlers import AzureFolders, GcsFolders
+    from driftmon.storage.handlers import AzureBlobs, GcsFolders
 
     if not uri:  # an unset variable must not stand for the working folder
         raise ConfigError("A path is empty. Name a file, a folder or a URI.")
@@ -44,7 +44,7 @@ def filesystem(uri: str) -> tuple[Any, str]:
     with failures(uri, "open"):
         chosen = resolver(uri) if resolver else None
         store, path = _from_environment(address) if chosen is None else (chosen, _path(address))
-    handler = {"gcs": GcsFolders, "azure": AzureFolders}.get(address.cloud or "")
+    handler = {"gcs": GcsFolders, "azure": AzureBlobs}.get(address.cloud or "")
     return fs.PyFileSystem(handler(store)) if handler else store, path
 
 

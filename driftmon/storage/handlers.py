@@ -48,14 +48,28 @@ class Delegate(fs.FileSystemHandler):  # type: ignore[misc]
     move = _passed_on("move")
 
 
-class AzureFolders(Delegate):
-    """Finds the folders that Arrow's Azure client misses: it says that `orders` is absent when `orders-old` exists."""
+class AzureBlobs(Delegate):
+    """Works round two faults of Arrow's Azure client.
+
+    It says that the folder `orders` is absent when `orders-old` exists. And if its first request opens a file, a
+    failure to get a token aborts the process, whereas looking for the file reports it.
+    """
 
     def __init__(self, store: Any) -> None:
         super().__init__(lambda: store)
+        self._signed_in = False
 
     def get_file_info(self, paths: list[str]) -> list[Any]:
-        return [_folder(info.path) if self._missed(info) else info for info in self.current().get_file_info(paths)]
+        infos = self.current().get_file_info(paths)
+        self._signed_in = True
+        return [_folder(info.path) if self._missed(info) else info for info in infos]
+
+    def open_input_file(self, path: str) -> Any:
+        if not self._signed_in:
+            self.get_file_info([path])
+        return self.current().open_input_file(path)
+
+    open_input_stream = open_input_file
 
     def _missed(self, info: Any) -> bool:
         inside = fs.FileSelector(info.path, allow_not_found=True)

@@ -244,6 +244,17 @@ def test_an_interrupted_write_to_azure_leaves_the_old_content(run, servers):
     assert run(storage.list_files, "abfs://lake/kept", connection=connection) == ["abfs://lake/kept/a.json"]
 
 
+def test_a_failure_to_sign_in_to_azure_is_an_error_and_not_the_end_of_the_process(run):
+    closed = f"127.0.0.1:{free_port()}"
+    principal = {"conn_type": "wasb", "host": f"https://{closed}/shop", "login": "id", "password": "hunter2"}
+
+    with pytest.raises(storage.RefusedError, match="not fully configured"):
+        run(storage.read_bytes, f"abfs://shop@{closed}/lake/a?credential_kind=environment")
+    connection, env = principal | {"extra": {"tenant_id": "t"}}, {"AZURE_AUTHORITY_HOST": f"https://{closed}/"}
+    with pytest.raises(TransientError, match="GetToken"):
+        run(storage.read_bytes, "abfs://lake/a", connection=connection, env=env)
+
+
 def look_twice(uri):
     """Looks for a file twice on one filesystem, as a long scan does."""
     store, path = storage.filesystem(uri)
