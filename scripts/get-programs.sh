@@ -8,7 +8,8 @@ tools="$(cd "$(dirname "$0")/.." && pwd)/.tools"
 
 missing=""
 for package in "$@"; do
-    [ -e "$tools/root/usr/share/doc/$package" ] || command -v "$package" >/dev/null || missing="$missing $package"
+    unpacked="$tools/root/usr/share/doc/$package" # a library's may be a link to a package that is not unpacked
+    [ -e "$unpacked" ] || [ -L "$unpacked" ] || command -v "$package" >/dev/null || missing="$missing $package"
 done
 [ -n "$missing" ] || exit 0
 
