@@ -57,6 +57,8 @@ def test_writers_at_once_never_show_a_mixture(tmp_path):
 def test_a_resolver_supplies_the_filesystem_inside_its_block(tmp_path):
     with storage.use_filesystems(lambda uri: fs.SubTreeFileSystem(str(tmp_path), fs.LocalFileSystem())):
         storage.write_bytes("own://bucket/a b/c.gz", b"plain")
+        assert storage.has_connection("own://bucket")
+    assert not storage.has_connection("own://bucket")
     assert (tmp_path / "bucket/a b/c.gz").read_bytes() == b"plain"
     with pytest.raises(ConfigError, match="own://"):
         storage.read_bytes("own://bucket/a b/c.gz")

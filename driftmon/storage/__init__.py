@@ -2,7 +2,7 @@
 
 from driftmon.storage.errors import RefusedError, failures, store_failure
 from driftmon.storage.files import delete, exists, list_files, modified, read_bytes, write_bytes
-from driftmon.storage.filesystems import Resolver, filesystem, use_filesystems
+from driftmon.storage.filesystems import Resolver, filesystem, has_connection, use_filesystems
 from driftmon.storage.secrets import conceal, redact, refuse_secret
 from driftmon.storage.uris import absolute, is_uri, join
 
@@ -15,6 +15,7 @@ __all__ = [
     "exists",
     "failures",
     "filesystem",
+    "has_connection",
     "is_uri",
     "join",
     "list_files",

@@ -29,6 +29,13 @@ def use_filesystems(resolver: Resolver) -> Iterator[None]:
         _resolver.reset(token)
 
 
+def has_connection(uri: str) -> bool:
+    """Tell whether the resolver in force opens this URI, and not the credentials of this process."""
+    resolver = _resolver.get()
+    with failures(uri, "open"):
+        return bool(resolver and split(uri).root and resolver(uri) is not None)
+
+
 def filesystem(uri: str) -> tuple[Any, str]:
     """Return the pyarrow filesystem that holds the URI, and the path on it."""
     from pyarrow import fs
