@@ -18,9 +18,7 @@ CONFIG = f"{MONITORS}/flights.yml"
 def gate_scoring():
     wait = DriftWindowSensor(task_id="wait", config=CONFIG, timeout=6 * 3600)
     check = DriftCheckOperator(task_id="check", config=CONFIG)
-    gate = DriftGateOperator(
-        task_id="gate", result=check.output, level="critical", action="skip", kinds=["schema", "volume", "missing"]
-    )
+    gate = DriftGateOperator(task_id="gate", result=check.output, level="critical", action="skip", kinds=["broken"])
 
     @task
     def score(data_interval_start=None):

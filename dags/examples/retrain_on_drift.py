@@ -1,4 +1,4 @@
-"""Retrain when the flights monitor finds drift: once for each episode, and never on broken data."""
+"""Retrain when the flights monitor finds drift: once for each incident, and never on broken data."""
 
 from airflow.sdk import dag, task
 

@@ -13,7 +13,7 @@ log = logging.getLogger("driftmon")
 
 
 def column_problems(found: Inspection, *, remote: bool) -> list[Problem]:
-    """Data that cannot be reached raises no problem: configs are often checked far from it."""
+    """List where a config does not fit its data. Unreachable data is no problem, as configs are often checked in CI."""
     if not (monitor := found.monitor):
         return []
     problems: list[Problem] = []
@@ -57,7 +57,7 @@ def column_problems(found: Inspection, *, remote: bool) -> list[Problem]:
 
 
 def _dry_run_problems(found: Inspection, *, remote: bool) -> Iterator[Problem]:
-    """What else a check would refuse: a column's type, too short a window, a stored reference that does not fit."""
+    """Yield what else a check would refuse: a column's type, too short a window or an unfit stored reference."""
     from driftmon.planning.plan import dry_run
 
     monitor = load_monitor(found.file)

@@ -37,6 +37,7 @@ def write_monitors(home, gateway):
     unused = {"assets": ["unused"]}
     write(
         "flights",
+        reference={"path": home / "data", "start": day(0), "end": day(6)},
         schedule={"assets": [{"name": "orders", "uri": "s3://lake/orders"}]},
         history=home / "history",
         export=BY_CONNECTION,
@@ -59,6 +60,8 @@ def write_monitors(home, gateway):
     write(
         "offline", schedule=unused, history=home / "history", export={"pushgateway": f"http://127.0.0.1:{free_port()}"}
     )
+    write("unstored", schedule=unused, history=home / "blocked/history", export=BY_CONNECTION)
+    (home / "blocked").touch()  # a file, where the history needs a folder
     write("retired", enabled=False, export={"pushgateway": gateway})
     write("typo", windw="1d")
 
@@ -81,7 +84,7 @@ def site(tmp_path_factory):
         gateway = enter(pushgateway(home))
         metrics = enter(prometheus(home, gateway, enter(alertmanager(home, webhook))))
 
-        reference = pa.concat_tables(write_days(home / "data", range(3)))
+        first_days = write_days(home / "data", range(6))
         for date in (*map(day, range(3)), *map(ago, (4, 3, 2))):
             write_day("lake/daily", date, filesystem=store)
         write_monitors(home, gateway)
@@ -100,11 +103,11 @@ def site(tmp_path_factory):
             gateway=gateway,
             prometheus=metrics,
             notifications=notifications,
-            reference=reference,
+            first_days=first_days,
         )
 
 
-def test_drift_pages_and_retrains_once_an_episode_and_a_clean_partition_resolves_it(site):
+def test_drift_pages_and_retrains_once_an_incident_and_a_clean_partition_resolves_it(site):
     airflow = site.airflow
     airflow.unpause("retrain_on_drift")
 
@@ -114,7 +117,7 @@ def test_drift_pages_and_retrains_once_an_episode_and_a_clean_partition_resolves
 
     def pages(status):
         sent = (request.json() for request in site.notifications if request.path == "/page")
-        return [page for page in sent if (page["groupLabels"], page["status"]) == ({"monitor": "flights"}, status)]
+        return [page for page in sent if (page["groupLabels"].get("monitor"), page["status"]) == ("flights", status)]
 
     def announced():
         events = airflow.api(f"assets/events?asset_id={airflow.asset('driftmon://flights/drift')}")["asset_events"]
@@ -126,18 +129,20 @@ def test_drift_pages_and_retrains_once_an_episode_and_a_clean_partition_resolves
 
     query = 'driftmon_distance{monitor="flights", kind="distribution", feature="price"}'
     distance = eventually(lambda: site.prometheus.values(query), "a scrape")
-    assert distance == pytest.approx([wasserstein_distance(site.reference["price"], live["price"])], abs=1e-9)
+    expected = wasserstein_distance(pa.concat_tables(site.first_days)["price"], live["price"])
+    assert distance == pytest.approx([expected], abs=1e-9)
     own_lines = [line for line in exposed(site.gateway).splitlines(keepends=True) if b" driftmon_" in b" " + line]
     promtool("check", "metrics", text=b"".join(line for line in own_lines if b"left_over" not in line))
 
     (page,) = eventually(lambda: pages("firing"), "a page")
-    (alert,) = (alert for alert in page["alerts"] if alert["labels"]["feature"] == "price")
-    assert alert["annotations"]["summary"] == "flights: price has drifted"
+    (alert,), (incident,) = page["alerts"], run.xcom()["incidents"]
+    assert (alert["labels"]["alertname"], alert["labels"]["incident"]) == ("DriftmonDriftCritical", incident["id"])
+    assert alert["annotations"]["summary"] == f"flights: {incident['summary']}"
     assert alert["labels"]["team"] == "risk"
     assert alert["annotations"]["dashboard_url"].endswith("?var-monitor=flights")
     assert alert["annotations"]["report_url"] == run.api("/taskInstances/check/links")["extra_links"]["Drift report"]
     (event,) = airflow.runs("retrain_on_drift", 1)[0].finish().xcom("retrain")
-    assert "price" in event["features"]
+    assert (event["features"][0], event["incidents"][0]["id"]) == ("price", incident["id"])
 
     run.clear("publish").finish()
     land(11, shift=1)
@@ -216,7 +221,7 @@ def test_a_partition_key_picks_the_window_and_shards_give_the_same_distance(site
     run = site.airflow.emit("s3://lake/keyed", "driftmon_keyed", partition_key=f"{day(20):%F}").finish()
     result = run.xcom()
     (price,) = (check for check in result["checks"] if (check["kind"], check["feature"]) == ("distribution", "price"))
-    expected = wasserstein_distance(site.reference["price"], pa.concat_tables(parts)["price"])
+    expected = wasserstein_distance(pa.concat_tables(site.first_days[:3])["price"], pa.concat_tables(parts)["price"])
     assert [task["task_id"] for task in run.instances()].count("summarise") == 2
     assert (result["window"]["start"], result["rows"]["live"]) == (day(20).isoformat(), 600)
     assert price["distance"] == pytest.approx(expected, abs=(price["error_bound"] or 0) + 1e-9)
@@ -236,7 +241,7 @@ def test_tasks_share_no_disk_and_a_gate_fails_without_retrying(site, tmp_path):
     run = site.airflow.trigger("two_machines", at=f"{day(6):%F}", **folders).finish("failed")
 
     assert run.states() == {"check": "success", "lose_first_machine": "success", "publish": "success", "gate": "failed"}
-    assert "price is critical" in run.log("gate")
+    assert f"(incident {run.xcom()['incidents'][0]['id']})" in run.log("gate")
     assert {task["try_number"] for task in run.instances()} == {1}
     assert all(check["plot"] is None for check in run.xcom()["checks"])
     assert values(exposed(site.gateway), "driftmon_monitor_status", monitor="apart") == [2]
@@ -253,6 +258,16 @@ def test_data_errors_fail_at_once_and_network_errors_retry_without_scoring_again
     assert offline.states()["check"] == "success"
     assert "can send a stored result again" in offline.log("publish")
     assert len(list((site.home / "history/offline").iterdir())) == 1
+
+
+def test_a_verdict_that_cannot_be_stored_is_still_pushed_and_the_run_fails(site):
+    write_day(site.home / "data", day(25), shift=3)
+
+    run = site.airflow.trigger("driftmon_unstored", at=f"{day(26):%F}").finish("failed")
+
+    assert "blocked/history" in run.log("check")
+    assert values(exposed(site.gateway), "driftmon_monitor_status", monitor="unstored") == [2]
+    assert 2 in values(exposed(site.gateway), "driftmon_incident", monitor="unstored")
 
 
 def test_a_broken_file_shows_as_a_failing_dag_and_the_inventory_lists_and_retires(site):
