@@ -45,13 +45,13 @@ def plain(folder):
 
 
 def delta(folder, **configuration):
-    """Versions 0 and 1 add the rows, 2 deletes, 3 updates and 4 compacts."""
-    for half in (range(0, 800, 2), range(1, 800, 2)):
-        write_deltalake(folder, orders(half), partition_by=["date"], mode="append", configuration=configuration)
+    """Version 0 has the even ids, 1 deletes, 2 adds the odd ids, 3 updates and 4 compacts."""
+    write_deltalake(folder, orders(range(0, 800, 2)), partition_by=["date"], configuration=configuration)
+    DeltaTable(folder).delete("id % 7 = 0")
+    write_deltalake(folder, orders([number for number in range(1, 800, 2) if number % 7]), mode="append")
     table = DeltaTable(folder)
-    table.delete("id % 7 = 0")
     table.update({"amount": "amount + 100"}, predicate="id >= 600 and id % 5 = 1")
-    table.optimize.compact()
+    assert table.optimize.compact()["numFilesRemoved"]
     return folder
 
 
@@ -61,13 +61,15 @@ def delta_by_name(folder):
 
 def catalog(folder, **properties):
     folder.mkdir(parents=True, exist_ok=True)
-    found = SqlCatalog("shop", **{"uri": f"sqlite:///{folder}/catalog.db", "warehouse": folder.as_uri()} | properties)
+    found = SqlCatalog(
+        "shop", **{"uri": f"sqlite:///{folder}/catalog.db", "warehouse": f"file://{folder}"} | properties
+    )
     found.create_namespace_if_not_exists("sales")
     return found
 
 
 def iceberg_table(folder, rows, **options):
-    return catalog(folder.parent).create_table(f"sales.{folder.name}", rows.schema, folder.as_uri(), **options)
+    return catalog(folder.parent).create_table(f"sales.{folder.name}", rows.schema, f"file://{folder}", **options)
 
 
 def iceberg(folder):
@@ -102,3 +104,21 @@ def orders_monitor(path, reference=None, **settings):
     reference = {"path": str(path), "start": "2024-01-01", "end": "2024-01-04"} | (reference or {})
     sides = {"reference": reference, "live": {"path": str(path)}}
     return {"version": 1, "name": "orders", "time_column": "time", **sides, "min_rows": 50} | settings
+
+
+def append(path, rows):
+    """Commit rows to a table that `delta` or `iceberg` made."""
+    if (path / "_delta_log").exists():
+        write_deltalake(path, rows, mode="append")
+    else:
+        load(path).append(rows)
+
+
+def load(path):
+    return catalog(path.parent).load_table(f"sales.{path.name}")
+
+
+def verdict(result):
+    """All that a result says about the rows, whichever files and columns held them."""
+    found = result.to_dict()
+    return {key: value for key, value in found.items() if key not in ("fingerprints", "skipped")}

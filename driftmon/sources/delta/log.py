@@ -7,7 +7,7 @@ import json
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -63,8 +63,7 @@ class Log:
 
     def _committed_at(self, version: int) -> int:
         """Prefer the time that a commit states to its file's, which changes when the table is copied."""
-        actions = self._actions(self.store.read(f"{self._folder}/{version:020}.json"))
-        stated: dict[str, Any] = next((action["commitInfo"] for action in actions if "commitInfo" in action), {})
+        stated, *_ = [*_actions(self.store.read(f"{self._folder}/{version:020}.json"), "commitInfo"), {}]
         millis = stated.get("inCommitTimestamp") or stated.get("timestamp")
         return int(millis * 1000 if millis else self._commits[version].mtime_ns // 1000)
 
@@ -84,17 +83,34 @@ class Log:
         def fetch(name: str) -> None:
             (log / name).write_bytes(self.store.read(f"{self._folder}/{name}"))
 
-        self.store.map(fetch, [*checkpoint, *(f"{own:020}.json" for own in commits)])
-        self.store.map(fetch, [f"_sidecars/{name}" for own in checkpoint for name in self._sidecars(log / own)])
+        names = [*checkpoint, *(f"{own:020}.json" for own in commits)]
+        self.store.map(fetch, names)
+        sidecars = (unquote(sidecar["path"]) for name in checkpoint for sidecar in _actions_in(log / name, "sidecar"))
+        self.store.map(fetch, [f"_sidecars/{path.rpartition('/')[2]}" for path in sidecars])
 
-    def _sidecars(self, checkpoint: Path) -> list[str]:
-        if checkpoint.suffix == ".json":
-            found = [action.get("sidecar") for action in self._actions(checkpoint.read_bytes())]
-        else:
-            with pq.ParquetFile(pa.OSFile(str(checkpoint))) as file:
-                found = file.read(["sidecar"])[0].to_pylist() if "sidecar" in file.schema_arrow.names else []
-        return [unquote(sidecar["path"]).rpartition("/")[2] for sidecar in found if sidecar]
+        # deltalake refuses a table that has one of Spark's user-defined types, such as its ML vector. So the copy gets
+        # one more commit, which gives such columns the types that they are stored as.
+        metadata = next((own for name in reversed(names) for own in _actions_in(log / name, "metaData")), None)
+        if metadata and '"udt"' in metadata["schemaString"]:
+            schema = json.loads(metadata["schemaString"], object_hook=_stored_type)
+            action = {"metaData": metadata | {"schemaString": json.dumps(schema)}}
+            (log / f"{version + 1:020}.json").write_text(json.dumps(action))
 
-    @staticmethod
-    def _actions(text: bytes) -> Iterator[dict[str, Any]]:
-        return (json.loads(line) for line in text.splitlines() if line.strip())
+
+def _stored_type(node: dict[str, Any]) -> Any:
+    return node["sqlType"] if node.get("type") == "udt" else node
+
+
+def _actions_in(file: Path, kind: str) -> list[dict[str, Any]]:
+    """Return the actions of one kind in a commit or a checkpoint."""
+    if file.suffix == ".json":
+        return _actions(file.read_bytes(), kind)
+    with pq.ParquetFile(pa.OSFile(str(file))) as checkpoint:
+        if kind not in checkpoint.schema_arrow.names:
+            return []
+        return list(checkpoint.read([kind])[0].drop_null().to_pylist(maps_as_pydicts="strict"))
+
+
+def _actions(text: bytes, kind: str) -> list[dict[str, Any]]:
+    lines = (json.loads(line) for line in text.splitlines() if f'"{kind}"'.encode() in line)
+    return [action[kind] for action in lines if action.get(kind)]

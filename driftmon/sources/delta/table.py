@@ -89,7 +89,7 @@ class DeltaTable(Table):
     def _state(self) -> _State:
         with metadata_failures(self.name), TemporaryDirectory(prefix="driftmon-") as folder:
             self._log.copy(self._version, Path(folder))
-            table = deltalake.DeltaTable(folder, version=self._version)
+            table = deltalake.DeltaTable(folder)
             protocol, metadata = table.protocol(), table.metadata()
             unknown = [
                 name for name in protocol.reader_features or () if name.removesuffix("-preview") not in _FEATURES

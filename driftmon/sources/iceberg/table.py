@@ -162,13 +162,13 @@ class IcebergTable(Table):
 
 def _columns(fields: Sequence[Any], mapping: Collection[Any]) -> list[TableColumn]:
     """Describe a struct's fields. The name mapping says what files without field ids call them."""
-    mapped = {own.field_id: own for own in mapping}
+    names, inner = {own.field_id: own.names for own in mapping}, {own.field_id: own.fields for own in mapping}
     return [
         TableColumn(
             field.name,
-            own.names if (own := mapped.get(field.field_id)) else (),
+            names.get(field.field_id, ()),
             field.field_id,
-            _columns(field.field_type.fields, own.fields if own else ()) if field.field_type.is_struct else (),
+            _columns(field.field_type.fields, inner.get(field.field_id, ())) if field.field_type.is_struct else (),
             utc=str(field.field_type).startswith("timestamptz"),
             default=_default(field),
         )
