@@ -1,4 +1,4 @@
-"""DAGs from a folder of monitors."""
+"""Making DAGs from a folder of monitors."""
 
 import os
 import re
@@ -38,7 +38,7 @@ BROKEN_SCHEDULE = CronDataIntervalTimetable("@hourly", timezone="UTC")
 
 
 def monitor_dags(folder: str | os.PathLike[str], *, inventory: str = "default", **dag_args: Any) -> dict[str, DAG]:
-    """By id: a DAG for each enabled monitor, a failing one for each broken file, and the inventory's.
+    """Return DAGs by id: one for each enabled monitor, a failing one for each broken file, and the inventory's.
 
     `inventory` tells apart folders that export to one gateway. Other arguments go to every DAG.
     """
@@ -95,6 +95,8 @@ def _broken_dag(inventory: str, file: Path, problem: str, shared: dict[str, Any]
 
 
 class BrokenConfigOperator(BaseOperator):
+    """Fails with the problems of a config that does not load."""
+
     def __init__(self, *, problem: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.problem = problem
@@ -104,6 +106,8 @@ class BrokenConfigOperator(BaseOperator):
 
 
 class ExportExpectedOperator(BaseOperator):
+    """Tells Prometheus which monitors the folder holds, so that it can alert when one has no metrics."""
+
     def __init__(self, *, folder: str, inventory: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.folder = folder

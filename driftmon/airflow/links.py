@@ -27,13 +27,13 @@ def share_history(dag_id: str, monitor: Monitor) -> None:
 
 
 def report_url(dag_id: str, monitor: Monitor, end: datetime) -> str | None:
-    """Absolute when Airflow knows its own address, `[api] base_url`."""
+    """Return the address of a window's report, or None without a history. It is absolute if `[api] base_url` is set."""
     base = conf.get("api", "base_url", fallback="") or ""
     return monitor.history and f"{base.rstrip('/')}{PREFIX}/reports/{dag_id}/{monitor.name}/{history.stamp(end)}"
 
 
 class ReportLink(BaseOperatorLink):
-    """Airflow asks for the link when the task ends, and keeps the answer."""
+    """The "Drift report" button of a check task. Airflow asks for its address when the task ends, and keeps it."""
 
     @property
     def name(self) -> str:

@@ -25,6 +25,13 @@ class Account:
     client_id: str | None = None  # alone, it names a managed identity
     client_secret: str | None = field(default=None, repr=False)
 
+    def __post_init__(self) -> None:
+        if re.search("[?@]", self.endpoint or ""):
+            raise ConfigError(
+                "An Azure account's address takes no query or login. Give a SAS token as the connection's `sas_token`, "
+                "or as the connection string's SharedAccessSignature."
+            )
+
     @classmethod
     def from_connection_string(cls, text: str) -> Self:
         given = {name.strip().lower(): value for name, _, value in (item.partition("=") for item in text.split(";"))}

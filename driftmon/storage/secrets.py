@@ -10,7 +10,7 @@ from driftmon.storage.uris import is_uri
 _SECRET_NAME = r"[\w.-]{0,40}(?:secret|token|passw|pwd|credential(?!_kind)|signature|key)[\w.-]{0,40}|sig|sas|auth"
 _PARAMETER = re.compile(rf"([?&;#](?!var-)(?:{_SECRET_NAME})=)[^\s&;'\"<>]*", re.IGNORECASE)  # var-: Grafana's
 # `user:password@`, but not `host:port/a@b`. A password may hold a slash, as an AWS secret key does.
-_LOGIN = re.compile(r"(://)[^/:@\s]*:(?!\d+/)[^@\s]*(?=@)")
+_LOGIN = re.compile(r"(://)[^/:@\s]*:(?!\d+/)[^@\s]{0,2000}(?=@)")
 _AUTHORIZATION = re.compile(r"\b(Bearer |Basic |SharedKey |Signature=)(?![a-z]+\b)[\w.~+/=:%-]{8,}")
 _TOKEN = re.compile(r"\b()(?:ya29\.|eyJ[\w-]{8,}\.)[\w.-]+")  # Google's access tokens, and JSON web tokens
 _VARIABLES = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AZURE_CLIENT_SECRET")

@@ -10,7 +10,10 @@ from driftmon.errors import ConfigError
 from driftmon.storage.azure import Account, account_at, locate
 from driftmon.storage.uris import Address
 
-_UNSUPPORTED = ("client_secret_auth_config", "proxies", "connection_verify", "credential", "tenant", "tenantId")
+_UNSUPPORTED = (
+    *("client_secret_auth_config", "proxies", "connection_verify", "credential"),
+    *("tenant", "tenantId", "key_path", "key_json"),  # of the provider's other types of connection
+)
 
 
 def filesystem(connection: Connection, address: Address) -> Any:
