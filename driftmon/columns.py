@@ -64,3 +64,4 @@ class Field:
     partition_only: bool = False  # known from the folder names alone
     untyped: bool = False  # Arrow's null type: it has no values, so it fits any kind
     units: str | None = None  # what the reader's numbers count, where the type says so: "seconds"
+    width: int | None = None  # of a vector

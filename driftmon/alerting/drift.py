@@ -3,24 +3,26 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import numpy as np
 
+from driftmon.calibration.constants import CRITICAL_RARITY, JUMP, MIN_WINDOWS
 from driftmon.calibration.evidence import DRIFT, Outcome, Verdict
-from driftmon.calibration.thresholds import CRITICAL_RARITY
-from driftmon.calibration.variation import MIN_WINDOWS, prediction_bound
-from driftmon.checks.distribution.position import as_points, distances, own_scale
-from driftmon.checks.recent import Recent, Statistics
+from driftmon.calibration.variation import prediction_bound
+from driftmon.checks.distribution.position import as_points, distances, is_constant, own_scale
+from driftmon.checks.recent import Observation, Recent, Statistics
 from driftmon.planning.periods import ReferencePeriod
 from driftmon.result import Limits
-
-JOINT_JUMP = 2.0  # a joint check has jumped when it is this many times as far past its threshold as it lately was
 
 
 def remembered(verdict: Verdict) -> Statistics | None:
     """Return what later windows need to know of a drift check."""
-    return verdict.position and {**verdict.position, "pressure": round(verdict.check.pressure, 4)}
+    return verdict.position and {
+        **verdict.position,
+        "pressure": round(verdict.check.pressure, 4),
+        "status": verdict.check.status,
+    }
 
 
 def despite_broken_reference(
@@ -45,7 +47,8 @@ def despite_broken_reference(
     *usual, score = distances(points, (points[:-1] / len(past)).sum(axis=0), scale).tolist()
     written = next((outcome.limits for outcome in verdict.outcomes if not outcome.least), None)
     least = max([DRIFT.warning, *(outcome.noise for outcome in verdict.outcomes)])
-    warning = max(least, prediction_bound(usual, recent.alpha))
+    deviation = max((outcome.deviation for outcome in verdict.outcomes), default=0.0)
+    warning = max(least, prediction_bound(usual, deviation, recent.alpha))
     limits = written or Limits(warning, max(DRIFT.critical, 2 * warning))
     reason = f"{why}, so this is scored against the last {len(past)} sound windows."
     outcome = Outcome(
@@ -58,14 +61,16 @@ def despite_broken_reference(
 def with_live_variation(verdict: Verdict, recent: Recent) -> Verdict:
     """Raise `auto` thresholds by how the live windows differ, where the reference has too few windows to show that.
 
-    The differences are between neighbours, so neither a lasting shift nor a slow one is learnt as variation.
+    The differences are between neighbours, so neither a lasting shift nor a slow one is learnt as variation. Nor
+    is the step into an alarm, or out of it.
     """
     if verdict.learnt or not verdict.position or not verdict.outcomes:
         return verdict
     past = [own.statistics for own in recent.windows if own.start or own.judged]
     past = [own for own in past if len(own.get("centre", ())) == len(verdict.position.get("centre", ()))]
-    if len(past) < MIN_WINDOWS:
-        note = f" How windows vary is not learnt yet: learning needs {MIN_WINDOWS}, and there are {len(past)}."
+    alike = np.diff([own.get("status", "ok") == "ok" for own in past]) == 0
+    if (usable := int(alike.sum()) + bool(past)) < MIN_WINDOWS:
+        note = f" How windows vary is not learnt yet: learning needs {MIN_WINDOWS}, and there are {usable}."
         return verdict.with_outcomes([replace(own, reason=own.reason + note) for own in verdict.outcomes])
     if "centre" in verdict.position:
         centres, noise = np.array([own["centre"] for own in past]), np.array([own["noise"] for own in past])
@@ -74,7 +79,7 @@ def with_live_variation(verdict: Verdict, recent: Recent) -> Verdict:
     else:
         points = as_points(past)
         steps = distances(points[1:], points[:-1], verdict.outcomes[0].scale)
-    bound = prediction_bound(steps / math.sqrt(2), recent.alpha)
+    bound = prediction_bound(steps[alike] / math.sqrt(2), verdict.outcomes[0].deviation, recent.alpha)
     reason = f"Thresholds are learnt from how the last {len(past)} windows differ."
 
     def raised(outcome: Outcome) -> Outcome:
@@ -91,26 +96,54 @@ def step(verdict: Verdict, recent: Recent) -> int:
     """Return 2 if the window is critically far from every recent one, 1 if it is clearly apart from them, and else 0.
 
     The distance is to the nearest of them, and is judged by how far each lay from the nearest one before it. So a
-    season, a weekend or a return to an earlier level is no step.
+    season, a weekend or a return to an earlier level is no step. A calendar column, which is constant in a typical
+    window, moves only in steps, and none of those is critical.
     """
     if not (verdict.position and verdict.outcomes) or verdict.outcomes[0].score < verdict.outcomes[0].least:
         return 0
-    outcome, past = verdict.outcomes[0], [own.statistics for own in recent.windows]
+    outcome, windows = verdict.outcomes[0], _precedents(recent)
+    past = [own.statistics for own in windows]
     # Over windows that nobody saw, a slow change adds up as a random walk does.
     unseen = math.sqrt(1 + min(recent.gaps, default=0))
     if verdict.check.kind == "joint":
         lately = max([1.0, *(own["pressure"] for own in past)])
-        return 2 * (verdict.check.pressure >= JOINT_JUMP * lately * unseen)
+        return 2 * (verdict.check.pressure >= JUMP * lately * unseen)
     if not past:
         return 2
     points = as_points([*past, verdict.position])
     apart = distances(points[:, None], points[None], outcome.scale)
     *usual, now = (apart[index, :index].min() for index in range(1, len(points)))
-    levels = (max(outcome.least, DRIFT.warning), recent.alpha), (DRIFT.critical, recent.alpha / CRITICAL_RARITY)
-    bounds = (
-        max(least, math.sqrt(2) * outcome.noise, unseen * prediction_bound(usual, alpha)) for least, alpha in levels
+    trusted, deviation = np.array([own.judged for own in windows[1:]], bool), math.sqrt(2) * outcome.deviation
+
+    def passes(least: float, alpha: float) -> bool:
+        return bool(
+            now >= max(least, math.sqrt(2) * outcome.noise, unseen * prediction_bound(usual, deviation, alpha, trusted))
+        )
+
+    if not passes(outcome.least or DRIFT.warning, recent.alpha):
+        return 0
+    vouched = np.compress(trusted, usual)
+    calendar = len(past) >= MIN_WINDOWS and 2 * sum(map(is_constant, past)) > len(past)
+    return 1 + (
+        not calendar and passes(max(DRIFT.critical, JUMP * max(vouched, default=0)), recent.alpha / CRITICAL_RARITY)
     )
-    return sum(bool(now >= bound) for bound in bounds)
+
+
+def _precedents(recent: Recent) -> list[Observation]:
+    """Leave out critical windows whose spell is over, so that a shift is as sudden the fifth time as the first.
+
+    The window of a week before stays: what comes every week is a rhythm.
+    """
+    statuses = [own.statistics.get("status") for own in recent.windows]
+    spell = max((index for index, status in enumerate(statuses) if status in (None, "ok")), default=-1)
+    week_before = recent.start and recent.start.replace(tzinfo=None) - timedelta(weeks=1)
+    return [
+        own
+        for index, own in enumerate(recent.windows)
+        if statuses[index] != "critical"
+        or index > spell
+        or (own.start and own.start.replace(tzinfo=None) == week_before)
+    ]
 
 
 def after_step(verdict: Verdict) -> Verdict:
@@ -129,7 +162,7 @@ def moved_from(accepted: Statistics, verdict: Verdict) -> bool:
     if not (verdict.position and verdict.outcomes):
         return False
     if verdict.check.kind == "joint":
-        return bool(verdict.check.pressure >= JOINT_JUMP * max(1.0, accepted["pressure"]))
+        return bool(verdict.check.pressure >= JUMP * max(1.0, accepted["pressure"]))
     if ("means" in accepted) != ("means" in verdict.position):
         return False
     outcome, (before, after) = verdict.outcomes[0], as_points([accepted, verdict.position])

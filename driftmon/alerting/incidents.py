@@ -6,10 +6,10 @@ from datetime import datetime
 from typing import NamedTuple
 
 from driftmon.alerting.summary import summary_of
+from driftmon.calibration.constants import QUIET_WINDOWS
 from driftmon.result import DRIFT_KINDS, Check, CheckKind, Hold, Incident, IncidentKind, Severity, incident_id
 
 UNCHECKED = "window"  # the test of the alarm that stands for a window that could not be checked
-QUIET_WINDOWS = 3  # drift that hovers just under its threshold is over after this many
 SEVERITIES: Sequence[Severity] = ("page", "ticket", "none")
 
 

@@ -1,4 +1,47 @@
-"""Every tuned constant, each with its reason. The figures come from `python -m benchmarks.replay`."""
+"""Every constant that was chosen by judgement or by measurement, each with its reason.
+
+The figures come from `python -m benchmarks.replay`. Constants that only trade time for precision, such as a number of
+draws, stay beside the code that uses them.
+"""
+
+# Drift
+
+# The least W1, in standard deviations, that warns and that is critical. For a normal column, 0.1 is the shift at which
+# about one row in 25 changes sides of the median, and 0.25 one in 10.
+DRIFT_WARNING, DRIFT_CRITICAL = 0.1, 0.25
+# A tail view of the joint check is zero for most rows, so the same change scores about a fifth as much in it.
+TAIL_WARNING, TAIL_CRITICAL = 0.02, 0.1
+# Chance reaches a critical threshold this many times less often than a warning.
+CRITICAL_RARITY = 20
+# With fewer windows than this, Student's t has so few degrees of freedom that a bound would say nothing.
+MIN_WINDOWS = 5
+# A reference's window is an outlier if the others would give its like with this probability, and it is critically far.
+OUTLIER_ALPHA = 1e-4
+# More spells of outliers than this, or than one in each week of daily windows, are a rhythm and no accident.
+MOST_SPELLS = 3
+# A season with fewer windows than this also learns from the others. At 14, the bound has nearly reached its limit.
+SLOT_WINDOWS = 14
+# Drift pages when its step is this many times any recent one. Rain, prices and holidays have tails too heavy for a
+# bound alone, which paged in up to a tenth of the windows of a table.
+JUMP = 2.0
+# Drift that hovers just under its threshold is over after this many windows, so that one creep is one incident.
+QUIET_WINDOWS = 3
+
+# The joint check, in units of the whitened rows
+
+# The views' shares of its false-alarm rate. Residuals get most, since there are several for each column.
+VIEW_WEIGHTS = {"residual": 0.45, "shift": 0.2, "spread": 0.2, "neighbour": 0.1, "pair": 0.05}
+# A residual's tail begins beyond this share of the reference's rows. That of the distance to the nearest neighbour is
+# wider: a new class of handwritten digit lies only a little further out than the old ones, and showed twice as clearly.
+RESIDUAL_TAIL, NEIGHBOUR_TAIL = 0.025, 0.1
+# Residuals under this size are not counted, and a tail begins at twice this at least. Rounding money to whole units
+# moves nearly collinear columns by about as much.
+RESIDUAL_MARGIN = 0.5
+# Relations vary further in a year than a month shows: on the flights, the winds alone made a third of the days alarm.
+# So where windows differ at all, a relation must be as broken as shuffling this share of the rows would leave it.
+BROKEN_SHARE = 0.2
+# One row counts for at most this much in a view, so that a single far row is not worth many.
+LARGEST_EXCESS = 3.0
 
 # Variation between windows
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Literal, TypeVar
 
+from driftmon.calibration.constants import DRIFT_CRITICAL, DRIFT_WARNING
 from driftmon.calibration.variation import Variation
 from driftmon.config import Thresholds
 from driftmon.result import STATUS_CODES, Check, Limits
@@ -19,11 +20,11 @@ class Bounds:
 
     warning: float  # the least
     critical: float
-    learnt_cap: float = math.inf  # unless the reference's windows regularly go further
     ceiling: float = math.inf  # the largest possible score
+    limits_distance: bool = False  # whether the ceiling holds for the distance too, as for labels
 
 
-DRIFT = Bounds(0.1, 0.25)
+DRIFT = Bounds(DRIFT_WARNING, DRIFT_CRITICAL)
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class FittedTest(Generic[Live]):
     bounds: Bounds
     variation: Variation
     least_learnt: float = 0.0  # for a view that seems steadier than the group that it belongs to
+    most_learnt: float = math.inf  # for one whose change matters however the windows vary
     share: float = 1.0  # of the check's false-alarm budget, relative to its other tests
     note: str = ""  # for the check's reason
     explained_by_events: bool = True  # whether a dated event, such as a sale, may cause what it finds
@@ -87,6 +89,7 @@ class Outcome:
     noise: float = 0.0  # of drift: the score that chance alone reaches
     least: float = 0.0  # of drift on `auto`: the warning threshold if windows did not vary. Otherwise 0.
     scale: float = 1.0  # distance per unit of score
+    deviation: float = 0.0  # of drift: the standard deviation of the score under chance
 
     @property
     def measured(self) -> float | None:

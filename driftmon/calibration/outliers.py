@@ -1,4 +1,4 @@
-"""Leaving out the reference's outlying windows, which would widen its scale and thresholds and hide the next fault."""
+"""Leaving out a reference's outlying windows, which would widen its scale and thresholds, and hide the next fault."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -6,54 +6,46 @@ from typing import Any
 
 import numpy as np
 
+from driftmon.calibration.bounds import upper_bound
+from driftmon.calibration.constants import MIN_WINDOWS, MOST_SPELLS, OUTLIER_ALPHA
 from driftmon.calibration.evidence import FittedTest, TestResult
-from driftmon.calibration.variation import MIN_WINDOWS
 from driftmon.summaries.merging import merge_summaries
 from driftmon.summaries.observed import Observed
 
 Build = Callable[[Observed[Any], Sequence[Observed[Any]]], Sequence[FittedTest[Observed[Any]]]]
 
-MOST_INCIDENTS = 3
-GAP = 2.5
-
 
 def without_outliers(
     build: Build, reference: Observed[Any], windows: Sequence[Observed[Any]]
 ) -> Sequence[FittedTest[Observed[Any]]]:
-    """Probes that score against the reference's sound windows. Their `distance` is still from all of it."""
+    """Fit tests that score against the reference's ordinary windows. Their `distance` is still from all its rows."""
     tests = build(reference, windows)
-    wild = {len(windows) - test.variation.windows + index for test in tests for index in _incidents(test)}
-    if not wild or len(wild) > len(windows) / 4:
+    # A test may have learnt from only the newest windows.
+    outliers = {len(windows) - test.variation.windows + index for test in tests for index in _outliers(test)}
+    if not outliers:
         return tests
-    sound = [window for index, window in enumerate(windows) if index not in wild]
-    totals = np.sum([(window.rows, window.mass, window.all_rows) for window in sound], axis=0)
-    share = totals[1] / reference.mass  # units recur between windows, so the windows' own worth does not add up
+    rest = [window for index, window in enumerate(windows) if index not in outliers]
+    totals = np.sum([(window.rows, window.mass, window.all_rows) for window in rest], axis=0)
+    share = totals[1] / reference.mass  # units recur between windows, so the windows' effective rows do not add up
     pooled = Observed(
-        merge_summaries([window.present for window in sound]),
+        merge_summaries([window.present for window in rest]),
         min(totals[0], reference.rows),
         totals[1],
         min(totals[2], round(reference.all_rows * share, 6)),
     )
     whole = {test.name: test for test in tests}
-    note = f" The score leaves out {len(wild)} of the reference's windows, as far from all the others."
-    return [replace(_with_distance(test, whole.get(test.name)), note=note) for test in build(pooled, sound)]
+    note = f" The score leaves out {len(outliers)} of the reference's windows, as far from all the others."
+    return [replace(_with_distance(test, whole.get(test.name)), note=note) for test in build(pooled, rest)]
 
 
-def _incidents(test: FittedTest[Any]) -> list[int]:
-    """The windows that are critically far out, and far beyond all the others, unless that keeps happening."""
-    variation = test.variation
-    if variation.windows < MIN_WINDOWS:
+def _outliers(test: FittedTest[Any]) -> list[int]:
+    """Return the windows that lie critically far beyond what the others predict, unless that keeps happening."""
+    scores, variances = test.variation.scores, test.variation.null_variances
+    if len(scores) < MIN_WINDOWS or scores.max() < test.bounds.critical:
         return []
-    scores = np.hypot(variation.from_rest, variation.noise)
-    ordered = np.sort(scores)[::-1]
-    # The lowest clear gap in the top quarter: a heavy tail has large scores, but no gap.
-    gaps = np.flatnonzero((ordered[:-1] > np.maximum(GAP * ordered[1:], test.bounds.critical))[: len(scores) // 4])
-    if not len(gaps):
-        return []
-    wild = scores >= ordered[gaps[-1]]
-    episodes = np.count_nonzero(np.diff(wild, prepend=False) & wild)
-    # A weekly rhythm has an episode in every seven windows.
-    return np.flatnonzero(wild).tolist() if episodes <= min(MOST_INCIDENTS, variation.set_aside) else []
+    far = scores > upper_bound(scores, variances, float(np.median(variances)), OUTLIER_ALPHA, test.bounds.critical)
+    spells = np.count_nonzero(np.diff(far, prepend=False) & far)
+    return np.flatnonzero(far).tolist() if spells <= min(MOST_SPELLS, max(1, len(scores) // 7 - 1)) else []
 
 
 def _with_distance(test: FittedTest[Any], whole: FittedTest[Any] | None) -> FittedTest[Any]:

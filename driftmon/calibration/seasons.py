@@ -5,13 +5,12 @@ from dataclasses import replace
 from functools import cache
 from typing import TypeVar
 
+from driftmon.calibration.constants import SLOT_WINDOWS
 from driftmon.calibration.evidence import FittedTest
 from driftmon.calibration.variation import Variation
 from driftmon.summaries.cells import Cell, Layout, pool
 
 Observation = TypeVar("Observation")
-
-SLOT_WINDOWS = 14  # a season with fewer windows than this also learns from the other seasons
 
 
 def fit_by_season(

@@ -1,16 +1,19 @@
 """Thresholds for each test of a check, and the check's verdict."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
 from driftmon.calibration.budget import Budget
-from driftmon.calibration.evidence import Evidence, FittedTest, Outcome, TestResult, Verdict
-from driftmon.calibration.variation import MIN_WINDOWS
+from driftmon.calibration.constants import CRITICAL_RARITY, MIN_WINDOWS
+from driftmon.calibration.evidence import Bounds, Evidence, FittedTest, Outcome, TestResult, Verdict
 from driftmon.config import Thresholds
 from driftmon.result import Limits
+from driftmon.stats.nulls import ONE_SIGMA
 
-CRITICAL_RARITY = 20  # chance reaches a critical threshold this many times less often than a warning
+_BY_CHANCE = "Chance alone reaches the largest possible score with this many rows and labels."
+_TOO_HIGH = "Its thresholds lie above the largest possible score, so it could never alarm. Lower them."
 
 
 def apply_thresholds(evidence: Evidence, budget: Budget) -> Verdict:
@@ -24,6 +27,10 @@ def apply_thresholds(evidence: Evidence, budget: Budget) -> Verdict:
         _outcome(test, result, evidence.thresholds, alpha * test.share / total, budget.noise_floor)
         for test, result in results
     ]
+    if all(_out_of_reach(outcome, test.bounds) for outcome, (test, _) in zip(outcomes, results, strict=True)):
+        by_chance = outcomes[0].noise >= results[0][0].bounds.ceiling or evidence.thresholds == "auto"
+        unreachable = replace(check, distance=outcomes[0].distance, reason=_BY_CHANCE if by_chance else _TOO_HIGH)
+        return replace(kept, check=unreachable, expected_gap=by_chance)
     p_value = min(1.0, *(result.null.p_value(result.score) * total / test.share for test, result in results))
     learnt = evidence.thresholds != "auto" or any(test.variation.windows >= MIN_WINDOWS for test, _ in results)
     return replace(kept, check=replace(check, p_value=p_value), learnt=learnt).with_outcomes(outcomes)
@@ -35,7 +42,7 @@ def _outcome(
     alphas = alpha, alpha / CRITICAL_RARITY
     floor, critical_floor = map(result.null.critical_value, alphas) if noise_floor else (0.0, 0.0)
     if written == "auto":
-        limits, reason = _auto_limits(test, result, floor, critical_floor, alpha)
+        limits, reason = _auto_limits(test, result, (floor, critical_floor), alpha)
     else:
         limits, reason = _written_limits(written, floor * (result.scale if written.measure == "distance" else 1.0))
     return Outcome(
@@ -49,8 +56,9 @@ def _outcome(
         test.explained_by_events,
         result.distance,
         floor,
-        max(floor, test.bounds.warning) if written == "auto" else 0.0,
+        max(floor, test.bounds.warning) + max(result.expected, 0.0) if written == "auto" else 0.0,
         result.scale,
+        result.null.critical_value(ONE_SIGMA) - result.null.critical_value(0.5),
     )
 
 
@@ -64,28 +72,32 @@ def _written_limits(written: Thresholds, floor: float) -> tuple[Limits, str]:
 
 
 def _auto_limits(
-    test: FittedTest[Any], result: TestResult, floor: float, critical_floor: float, alpha: float
+    test: FittedTest[Any], result: TestResult, floors: Sequence[float], alpha: float
 ) -> tuple[Limits, str]:
+    """Add the noise floor and the bound on a window's effect as squares, for a warning and for a critical alarm."""
     bounds, variation = test.bounds, test.variation
-    learnt = max(variation.bound(alpha), test.least_learnt) * result.exposure
-    usual = variation.usual * result.exposure
-    # The cap gives way to what windows regularly reach, but always leaves a bounded score room to alarm.
-    cap = max(bounds.learnt_cap * result.exposure, math.hypot(floor, 1.5 * usual))
-    cap = min(cap, (math.hypot(floor, usual) + bounds.ceiling) / 2)
-    discount, allowance = min(result.expected, 0), max(result.expected, 0)
-    warning = max(bounds.warning, floor, min(math.hypot(floor, learnt), cap) + discount)
-    critical = min(math.hypot(critical_floor, 2 * min(learnt, cap)) + discount, (warning + bounds.ceiling) / 2)
+    learnt = max(min(variation.bound(alpha), test.most_learnt), test.least_learnt) * result.exposure
+    rarer = (
+        max(min(variation.bound(alpha / CRITICAL_RARITY), 2 * test.most_learnt), test.least_learnt) * result.exposure
+    )
+    # A score that has a ceiling keeps room to alarm: half of what the reference's furthest window leaves.
+    room = (max(floors[0], variation.scores.max(initial=0) * result.exposure) + bounds.ceiling) / 2
+    warning = max(bounds.warning, floors[0], min(math.hypot(floors[0], learnt), room))
+    critical = max(bounds.critical, warning, min(math.hypot(floors[1], rarer), (warning + bounds.ceiling) / 2))
     if warning == bounds.warning:
         reason = "Thresholds are the defaults: the smallest change worth an alarm."
-    elif floor >= bounds.ceiling:
-        reason = "Chance alone reaches the largest possible score with this many rows and labels."
-    elif learnt <= floor / 2 or warning == floor:
+    elif learnt <= floors[0] / 2:
         reason = "Thresholds are what chance alone reaches with this many rows."
     else:
-        capped = ", and capped so that a large change still alarms" if warning == cap else ""
-        reason = f"Thresholds are learnt from how the reference's {variation.windows} windows differ{capped}."
-    if 0 < variation.windows < MIN_WINDOWS:
-        reason += f" The reference has {variation.windows} windows, and learning needs {MIN_WINDOWS}."
+        reason = f"Thresholds are learnt from how the reference's {variation.windows} windows differ."
+    allowance = max(result.expected, 0.0)
     if allowance > warning / 10:
-        reason += " They allow for the change in the columns themselves."
-    return Limits(allowance + warning, allowance + max(bounds.critical, critical, warning)), reason
+        reason += " They allow for what other checks answer for."
+    return Limits(float(allowance + warning), float(allowance + critical)), reason
+
+
+def _out_of_reach(outcome: Outcome, bounds: Bounds) -> bool:
+    """Say whether no window at all could make this test alarm."""
+    if outcome.limits.measure == "score":
+        return outcome.limits.status(bounds.ceiling) == "ok"
+    return bounds.limits_distance and outcome.limits.status(bounds.ceiling * outcome.scale) == "ok"

@@ -15,7 +15,7 @@ from driftmon.config import Settings
 from driftmon.stats.nulls import Exact
 from driftmon.summaries.observed import Observed
 
-MISSING = Bounds(0.05, 0.2, learnt_cap=0.15, ceiling=1.0)
+MISSING = Bounds(0.05, 0.2, ceiling=1.0)
 
 
 def fit(reference: ColumnData, settings: Settings) -> EvaluateColumn:

@@ -20,7 +20,7 @@ from driftmon.summaries.counts import Counts
 from driftmon.summaries.observed import Observed
 from driftmon.summaries.profile import Profile
 
-VOLUME = Bounds(math.log2(1.6), 2.0, learnt_cap=1.5)  # in doublings
+VOLUME = Bounds(math.log2(1.6), 2.0)  # in doublings
 DRAWS = 2000
 NEW_SEGMENTS = 5  # the largest get a check of their own
 

@@ -1,7 +1,6 @@
 """Which relation between columns changed, from the rows that the joint check sampled."""
 
 from collections.abc import Mapping, Sequence
-from typing import cast
 
 import numpy as np
 
@@ -29,9 +28,9 @@ def explain_joint(
     """`view` is the witness view that saw the change; `partner` best predicts the first driver."""
     first = next(iter(drivers or reference))
     before, after = reference[first], live[first]
-    if isinstance(before, Vectors) and isinstance(after, Vectors):
+    if isinstance(before, Vectors) and isinstance(after, Vectors) and (len(reference) == 1 or view != "residual"):
         return explain_vectors(before.values, after.values, plot=plot)
-    old, new = cast(Table, reference), cast(Table, live)
+    old, new = _scalars(reference), _scalars(live)
     others = [name for name in dict.fromkeys((partner, *drivers, *old)) if name is not None and name != first]
     if not others:
         return Explanation(f"the rows moved in {first}")
@@ -56,6 +55,11 @@ def explain_joint(
         {"relation": [first, second]},
         relation_plot(x, y) if plot else None,
     )
+
+
+def _scalars(columns: Mapping[str, Column]) -> Table:
+    """Let each vector's first dimension stand for it."""
+    return {name: Numbers(own.values[:, 0]) if isinstance(own, Vectors) else own for name, own in columns.items()}
 
 
 def _dependence_change(x: Classes, y: Classes) -> float:

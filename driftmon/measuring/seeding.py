@@ -15,7 +15,7 @@ from driftmon.checks.protocol import RECENT_WINDOWS, EvaluateColumn, EvaluateTab
 from driftmon.checks.recent import Observation, Series, Statistics
 from driftmon.measuring.evaluation import FittedColumn, Reference
 from driftmon.result import CheckKey
-from driftmon.summaries.cells import pool, split
+from driftmon.summaries.cells import LEARNT_WINDOWS, pool, split
 from driftmon.summaries.profile import Profile
 from driftmon.windows import from_micros, micros
 
@@ -70,7 +70,9 @@ class Seeding:
         """The reference's windows with rows: those before the first live window, newest first, and then the rest."""
         profile = self.reference.side.profile
         bounds, now = profile.layout.bounds, micros(self.first) if self.first else 2**62
-        filled = (index for index in range(len(bounds)) if profile.rows(index))
+        filled = (
+            index for index in range(len(bounds)) if profile.rows(index) and index >= len(bounds) - LEARNT_WINDOWS
+        )
         return sorted(filled, key=lambda index: (bounds[index][0] >= now, abs(bounds[index][0] - now)))
 
     def _observe(self, profile: Profile, most: int, find: Callable[[Period], Found]) -> list[Series]:

@@ -10,6 +10,7 @@ from driftmon.errors import ConfigError, DataError
 from driftmon.result import ColumnKind, Skipped
 
 DEFAULT_GROUP = "all"
+SHORT_VECTOR = 32  # dimensions. Such a vector, of class probabilities say, also joins the default group.
 
 
 @dataclass(frozen=True)
@@ -112,10 +113,15 @@ def _schema_fault(spec: ColumnSpec, reference: Field, live: Field | None) -> str
         return "the column is gone"
     # The kind is the column's own, unless the config set it or a folder's name is all that is known of it.
     free = spec.options.type or spec.options.order or spec.options.costs or reference.untyped
-    natural = not (free or reference.partition_only or live.partition_only)
+    flag = _is_flag(live) and spec.kind == "numeric"
+    natural = not (free or reference.partition_only or live.partition_only or flag)
     if live.untyped or spec.kind in (live.kinds[:1] if natural else live.kinds):
         return None
     return f"the column was {reference.type} and is now {live.type}"
+
+
+def _is_flag(field: Field) -> bool:
+    return field.type == "bool"
 
 
 def _roles(settings: Settings, reference: Mapping[str, Field]) -> dict[str, str]:
@@ -175,7 +181,9 @@ def _kind(name: str, options: Feature, reference: Field, live: Field | None) -> 
         raise ConfigError(f"{name!r} is {reference.type}, which cannot be {wanted}. Write `type:` as {can}.")
     if (options.order or options.costs) and reference.type in ("halffloat", "float", "double"):
         _require_coded_labels(name, options)
-    kind = wanted or reference.kinds[0]
+    # A flag that now comes as 0 and 1 is read as numbers on both sides.
+    as_number = _is_flag(reference) and live is not None and live.kinds[:1] == ("numeric",)
+    kind = wanted or ("numeric" if as_number else reference.kinds[0])
     if options.p != 1 and kind != "numeric" and not (options.order or options.costs):
         raise ConfigError(f"{name!r} is {kind}, so `p` does not apply. Remove it, or give the labels an `order`.")
     return kind
@@ -202,7 +210,9 @@ def _groups(
     }
     scalars = [name for name, spec in specs.items() if name not in vectors and spec.pages]
     if settings.joint is None:
-        return vectors | ({DEFAULT_GROUP: JointGroup(features=scalars)} if len(scalars) > 1 else {})
+        short = [name for name in vectors if specs[name].pages and 0 < (reference[name].width or 0) <= SHORT_VECTOR]
+        together = sorted([*scalars, *short])
+        return vectors | ({DEFAULT_GROUP: JointGroup(features=together)} if len(together) > 1 else {})
     named = {}
     for name, group in settings.joint.items():
         key = f"joint.{name}.features"

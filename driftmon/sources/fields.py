@@ -98,4 +98,4 @@ def _with_width(field: Field, lengths: Mapping[int, int]) -> tuple[Field, int | 
         return Field(field.type, (), "lists of unequal length have no distance"), None
     if width > _WIDEST_SPARSE and field.type.startswith("struct"):
         return Field(f"vector of {width}", (), f"{width:,} dimensions are over the limit of {_WIDEST_SPARSE:,}"), None
-    return replace(field, type=f"vector of {width}"), width
+    return replace(field, type=f"vector of {width}", width=width), width

@@ -11,6 +11,7 @@ import numpy as np
 from driftmon.columns import Floats
 
 SEED = 2013  # fixed, so that a retry gives the same result
+ONE_SIGMA = NormalDist().cdf(-1)  # the probability of lying more than one standard deviation above the mean
 SMALLEST_P = 1e-30
 TIE = 1e-6  # scores this close, relatively, are one score reached by different arithmetic
 

@@ -13,8 +13,8 @@ import numpy as np
 from driftmon.columns import Floats
 
 RIDGE = 0.05  # keeps rounding in nearly collinear columns from being blown up into a change
-NEIGHBOUR_RIDGE = 0.5
-ANCHORS = 256
+CLIP = 2.0  # in each dimension of a distance between rows: the heavy tails of real columns would only add noise
+ANCHORS = 512
 FILL_STEPS = 6
 
 
@@ -33,8 +33,7 @@ class Whitening:
 
     precision: Floats
     whitener: Floats
-    softener: Floats  # a gentler whitener, so that a thin direction does not decide who is a neighbour
-    anchors: Floats
+    anchors: Floats  # reference rows, not whitened, so that no thin direction decides which is the nearest
     to_residuals: Floats
     own_effect: Floats  # the part of `to_residuals` from each column to its own residual
 
@@ -54,21 +53,21 @@ class Whitening:
         def power(added: float, exponent: float) -> Floats:
             return np.asarray((axes * (variances.clip(0) + added) ** exponent) @ axes.T, np.float32)
 
-        precision, softener = power(ridge, -1), power(ridge + NEIGHBOUR_RIDGE, -0.5)
+        precision = power(ridge, -1)
         to_residuals, own_effect = np.zeros_like(precision), np.zeros_like(precision)
         for block in blocks:
             to_residuals[:, block] = _residual_map(precision, block, deviations[block])
             own_effect[block, block] = to_residuals[block, block]
-        softened = fill_gaps(anchors, precision) @ softener
-        return cls(precision, power(ridge, -0.5), softener, softened, to_residuals, own_effect)
+        clipped = fill_gaps(anchors, precision).clip(-CLIP, CLIP)
+        return cls(precision, power(ridge, -0.5), clipped, to_residuals, own_effect)
 
     def project(self, rows: Floats) -> Projection:
         filled = fill_gaps(rows, self.precision)
-        softened = filled @ self.softener
-        products = self.anchors @ softened.T
+        clipped = filled.clip(-CLIP, CLIP)
+        products = self.anchors @ clipped.T
         products -= np.square(self.anchors).sum(axis=1, keepdims=True) / 2
         nearness = products.max(axis=0)
-        neighbour = np.sqrt(np.maximum(np.einsum("ij,ij->i", softened, softened) - 2 * nearness, 0))
+        neighbour = np.sqrt(np.maximum(np.einsum("ij,ij->i", clipped, clipped) - 2 * nearness, 0))
         return Projection(filled @ self.whitener, filled, filled @ self.to_residuals, neighbour)
 
     def links(self) -> Floats:

@@ -3,7 +3,7 @@
 Sorting a column loses track of which row a value came from, so the rows are divided before any column is read.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 from zlib import crc32
@@ -69,9 +69,10 @@ class Layout:
         start, end = self.bounds[window]
         return ((times - start) // -((start - end) // TIME_BINS)).astype(np.int8)
 
-    def cells(self, tags: Tags) -> dict[Cell, Rows]:
+    def cells(self, tags: Tags, also: Collection[int] = ()) -> dict[Cell, Rows]:
+        """Return the rows of each cell. Of a long reference's older windows, only those in `also` get cells."""
         oldest = max(0, len(self.bounds) - LEARNT_WINDOWS)
-        periods = {window: rows for window, rows in split(tags.windows).items() if window >= oldest}
+        periods = {window: rows for window, rows in split(tags.windows).items() if window >= oldest or window in also}
         if self.pooled and self.slots is not None:
             slots = np.array([*self.slots, -1], np.int16)[tags.windows]
             periods |= {pool(slot): rows for slot, rows in split(slots).items() if slot >= 0}

@@ -34,7 +34,7 @@ class Observed(Generic[Kept]):
 def observe(profile: Profile, column: ColumnProfile, icc: float, least: int, cell: Cell) -> Observed[Any] | None:
     """Return a column's values in one cell, or None if the cell has no rows, or fewer than `least` values."""
     size = profile.sizes.get(cell)
-    if size is None:
+    if size is None or cell not in column.cells:
         return None
     share = min(1.0, column.cells[cell].mass / size.mass)
     if round(size.rows * share) < least:

@@ -1,6 +1,6 @@
 """The unit of a numeric score: the reference's standard deviation, safe from outliers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from driftmon.stats.kernel import BLOCK
 from driftmon.summaries.values import Values
 
 FENCE_WIDTHS = 1.5  # of the trimmed range, beyond each end of it: 9.3 standard deviations from a normal mean
+_PERCENTILES = (np.arange(200) + 0.5) / 200
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,23 @@ class RobustScale:
     high: float
     centre: float
     scale: float
+    sentinels: tuple[float, ...] = ()  # values that many rows share, far from all others. They do not count.
+
+    @property
+    def ceiling(self) -> float:
+        """The largest score that two clipped samples can have."""
+        return (self.high - self.low) / self.scale
 
     @classmethod
     def of(cls, reference: Values, rows: float) -> Self:
+        if sentinels := _sentinels(reference):
+            kept = ~np.isin(reference.sorted, sentinels)
+            rest = Values(reference.sorted[kept], None if reference.weights is None else reference.weights[kept])
+            return replace(cls._of(rest, rows * rest.mass / reference.mass), sentinels=sentinels)
+        return cls._of(reference, rows)
+
+    @classmethod
+    def _of(cls, reference: Values, rows: float) -> Self:
         low, centre, high = trimmed_range(reference, rows, 0.01)
         if low == high:
             # A constant has no spread, so any change beyond float32 rounding counts in full: the score is then the
@@ -47,6 +62,20 @@ def trimmed_range(values: Values, rows: float, tail: float) -> tuple[float, floa
     cut = min(0.5, max(tail * (1 - tied), 1.5 / rows))
     low, high = values.quantiles([cut, 1 - cut]).tolist()
     return low, median, high
+
+
+def _sentinels(values: Values) -> tuple[float, ...]:
+    """Return the repeated values, such as 9999, that lie beyond where the majority of the rows would be clipped."""
+    quantiles = values.quantiles(_PERCENTILES)
+    away = np.abs(quantiles / 2 - quantiles[len(quantiles) // 2] / 2)
+    order = np.argsort(away, kind="stable")
+    away, quantiles = away[order], quantiles[order]
+    # The rows inside a gap must have some spread of their own: the rare ones of a flag are no sentinels.
+    inside = max(len(away) // 2, int(np.count_nonzero(away == 0)) + 3)
+    gaps = inside + np.flatnonzero(away[inside:] / (1 + 2 * FENCE_WIDTHS) > away[inside - 1 : -1])
+    far = np.unique(quantiles[gaps[0] :]) if len(gaps) else np.empty(0)
+    repeats = values.cdf(far) - values.cdf(far, "left")
+    return tuple(far[(repeats >= _PERCENTILES[0]) & (repeats * values.mass > 1.5)].tolist())
 
 
 def _deviation(values: Values, low: float, high: float, centre: float, width: float) -> float:

@@ -11,8 +11,7 @@ from driftmon.columns import Floats, Ints, Labels, Rows
 from driftmon.errors import DataError
 from driftmon.result import ColumnKind
 from driftmon.sources import Batch
-from driftmon.stats.nulls import SEED
-from driftmon.summaries.cells import TIME_BINS, Cell, Layout, Size, Tags, label_hashes, split, unit_sketch
+from driftmon.summaries.cells import TIME_BINS, Cell, Layout, Size, Tags, label_hashes, scramble, split, unit_sketch
 from driftmon.summaries.counts import Counts
 from driftmon.summaries.hashing import RowHasher, RowSketches
 from driftmon.summaries.profile import ColumnProfile, Profile, summarise
@@ -133,11 +132,16 @@ class TaggedRows:
         hashed: bool,
     ) -> OpenChunk:
         """Divide the rows into cells. `drawn` are the sampled positions, of which this chunk's begin at `starts`."""
-        tags = Tags(self.windows, self.segments, self._units())
+        tags = Tags(self.windows, self.segments, self._units(starts))
         weights = self.weights
         cells = layout.cells(tags)
         sizes = {cell: self._size(rows, tags) for cell, rows in cells.items()}
         cells = {cell: rows for cell, rows in cells.items() if sizes[cell].mass}
+        # A window that lacks a column must be taken out of that column's pool, even if it is too old to be summarised.
+        lacking = {window for windows in absences.values() for window in windows} - {cell.period for cell in sizes}
+        if lacking:
+            older = layout.cells(tags, lacking)
+            sizes |= {cell: self._size(rows, tags) for cell, rows in older.items() if cell.period in lacking}
         picks = [self._pick(rows, drawn[stratum] - starts[stratum]) for stratum, rows in self.strata.items()]
         sampled = np.concatenate([np.empty(0, np.intp), *picks])
         segment_counts = {
@@ -151,18 +155,28 @@ class TaggedRows:
                 bins[rows] = own = layout.bins_of(cell.period, times[rows])
                 time_bins[cell.period] = np.bincount(own, None if weights is None else weights[rows], TIME_BINS) * 1.0
         sample = replace(tags, bins=bins if layout.bounds else None).take(sampled)
-        profile = Profile(layout, {cell: sizes[cell] for cell in cells}, segment_counts, sample, absences, time_bins)
+        profile = Profile(
+            layout,
+            {cell: size for cell, size in sizes.items() if size.mass},
+            segment_counts,
+            sample,
+            absences,
+            time_bins,
+        )
         return OpenChunk(
             profile, self.batch, kinds, cells, weights, sampled, RowHasher(self.rows, times) if hashed else None
         )
 
-    def _units(self) -> Ints | None:
+    def _units(self, starts: Floats) -> Ints | None:
         if self.roles.unit is None:
             return None
         labels = self.batch.read(self.roles.unit, "categorical")
         units = label_hashes(labels)
-        alone = np.flatnonzero(labels.codes < 0)  # a row with no unit is a unit of its own
-        units[alone] = np.random.default_rng(SEED).integers(0, 2**64, len(alone), np.uint64)
+        # A row with no unit is a unit of its own, named by its position, which no division into chunks changes.
+        for stratum, rows in self.strata.items() if (labels.codes < 0).any() else ():
+            lengths = np.ones(_count(rows)) if self.weights is None else self.weights[rows]
+            positions = scramble((starts[stratum] + np.cumsum(lengths)).view(np.int64))
+            units[rows] = np.where(labels.codes[rows] < 0, positions, units[rows])
         return units
 
     def _size(self, rows: Rows, tags: Tags) -> Size:

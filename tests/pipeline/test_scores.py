@@ -106,7 +106,7 @@ def test_the_score_has_no_unit(random, size):
 def test_labels_that_never_repeat_are_no_drift():
     labels = [f"order {number}" for number in range(6000)]
     check = distribution(labels[:5000], labels[5000:])
-    assert (check.distance, check.status) == (pytest.approx(1), "ok")
+    assert (check.distance, check.status, "Chance alone" in check.reason) == (pytest.approx(1), "no_data", True)
     assert distribution(labels[:5000], ["order"] * 1000).alarming
 
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from driftmon.calibration.evidence import Evidence, FittedTest
 from driftmon.checks.common import fit_column
+from driftmon.checks.distribution.grounds import cost_test, order_test
 from driftmon.checks.distribution.labels import label_test
 from driftmon.checks.distribution.numbers import number_test
 from driftmon.checks.distribution.position import position
-from driftmon.checks.distribution.resampled import cost_test, order_test
 from driftmon.checks.protocol import ColumnCheck, ColumnData, EvaluateColumn, Period
 from driftmon.config import Figure, Settings
 from driftmon.errors import ConfigError

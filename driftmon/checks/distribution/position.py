@@ -54,3 +54,8 @@ def own_scale(positions: Sequence[Statistics]) -> float:
     means = np.array([own["means"] for own in positions])
     size = float(np.abs(means).max()) or 1.0
     return size * float((means / size).std())
+
+
+def is_constant(own: Statistics) -> bool:
+    """Say whether a window has a single value, as far as its position shows."""
+    return bool(own["means"][0] == own["means"][-1]) if "means" in own else 1.0 in own["shares"].values()

@@ -7,6 +7,7 @@ from typing import Literal, cast
 import numpy as np
 
 from driftmon.columns import Column, Floats, Ints, Labels, Numbers, Rows, Vectors
+from driftmon.planning.selection import SHORT_VECTOR
 from driftmon.summaries.cells import label_hashes, scramble
 from driftmon.summaries.profile import present
 from driftmon.summaries.scale import RobustScale
@@ -21,7 +22,7 @@ LEAST_GAP_SHARE = 0.01
 
 @dataclass(frozen=True)
 class Part:
-    """Some neighbouring dimensions, made from one column."""
+    """The dimensions that one column becomes. An indicator's, or a short vector's, have one residual together."""
 
     name: str
     encode: Callable[[Column], Floats]  # to (width, n)
@@ -35,7 +36,7 @@ class Encoder:
     parts: Sequence[Part]
 
     def blocks_of(self, *kinds: str) -> list[slice]:
-        """The dimensions of each part of these kinds."""
+        """Return the dimensions of each part of these kinds."""
         ends = np.cumsum([len(part.deviations) for part in self.parts]).tolist()
         return [slice(end - len(p.deviations), end) for p, end in zip(self.parts, ends, strict=True) if p.kind in kinds]
 
@@ -49,12 +50,12 @@ class Encoder:
         )
 
     def encode(self, columns: Mapping[str, Column]) -> Floats:
-        """An (n, d) float32 matrix, with NaN for missing numbers."""
+        """Return the rows as an (n, d) float32 matrix, with NaN for missing numbers."""
         return np.concatenate([part.encode(columns[part.name]) for part in self.parts], dtype=np.float32).T
 
 
 def fit_encoder(columns: Mapping[str, Column], fitting: Sequence[Rows]) -> Encoder:
-    """`fitting` holds, for each fold, the rows that may choose its labels.
+    """Fit each column's encoding. `fitting` holds, for each fold, the rows that choose which labels get a dimension.
 
     A label that is common by luck in the rows that chose it is rarer in all others, which would look like a change.
     """
@@ -64,12 +65,16 @@ def fit_encoder(columns: Mapping[str, Column], fitting: Sequence[Rows]) -> Encod
         if isinstance(column, Labels):
             parts += _label_parts(name, column, fitting, most)
         elif present(column).any():
-            parts += _number_parts(name, column) if isinstance(column, Numbers) else [_vector_part(name, column)]
+            parts += (
+                _number_parts(name, column)
+                if isinstance(column, Numbers)
+                else [_vector_part(name, column, alone=len(columns) == 1)]
+            )
     return Encoder(parts)
 
 
 def row_hashes(columns: Mapping[str, Column]) -> Ints:
-    """Equal rows get equal hashes, whatever their position, their physical types or the columns' order."""
+    """Hash each row. Equal rows get equal hashes, whatever their position, their types or the columns' order."""
     hashes: Ints = np.zeros(1, np.uint64)
     for _, column in sorted(columns.items()):
         if isinstance(column, Labels):
@@ -87,9 +92,11 @@ def _number_parts(name: str, reference: Numbers) -> list[Part]:
 
     def standard(raw: Floats) -> Floats:
         known = raw.astype(np.float64, copy=False)
+        if scale.sentinels:  # they stand for missing values
+            known = np.where(np.isin(known, scale.sentinels), np.nan, known)
         return np.asarray(((known.clip(scale.low, scale.high) - scale.centre) / scale.scale).clip(-FURTHEST, FURTHEST))
 
-    mean = standard(values.sorted).mean()
+    mean = np.nanmean(standard(values.sorted))
     parts = [
         Part(name, lambda column: standard(cast("Numbers", column).values)[None] - mean, np.ones(1), kind="number")
     ]
@@ -124,8 +131,8 @@ def _label_parts(name: str, reference: Labels, fitting: Sequence[Rows], most: in
     return [Part(name, encode, deviations, [np.isin(codes, list(own)).astype(np.float32) for own in chosen])]
 
 
-def _vector_part(name: str, reference: Vectors) -> Part:
-    """One scale for all the dimensions, which keeps the vectors' geometry."""
+def _vector_part(name: str, reference: Vectors, *, alone: bool) -> Part:
+    """Scale all of a vector's dimensions alike, which keeps its geometry. Among other columns it has a residual."""
     values = reference.values[present(reference)]
     low, high = np.quantile(values, [0.001, 0.999])
     values = values.clip(2 * low - high, 2 * high - low)
@@ -134,9 +141,9 @@ def _vector_part(name: str, reference: Vectors) -> Part:
 
     def encode(column: Column) -> Floats:
         points = ((cast("Vectors", column).values - mean) / scale).clip(-3 * FURTHEST, 3 * FURTHEST)
-        return np.where(present(column), points.T, 0)
+        return np.where(present(column), points.T, np.nan)
 
-    return Part(name, encode, np.ones(len(mean)), kind="vector")
+    return Part(name, encode, np.ones(len(mean)), kind="vector" if alone or len(mean) > SHORT_VECTOR else "indicator")
 
 
 def _indicator_deviation(shares: Floats) -> Floats:

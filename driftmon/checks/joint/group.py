@@ -17,6 +17,7 @@ from driftmon.checks.protocol import LiveTable, Period, ReferenceTable
 from driftmon.columns import Column, Ints, Rows, Vectors
 from driftmon.config import JointGroup
 from driftmon.explain import explain_joint
+from driftmon.planning.selection import SHORT_VECTOR
 from driftmon.result import Check
 from driftmon.summaries.cells import Cell, Tags
 from driftmon.summaries.profile import Profile, present
@@ -157,8 +158,11 @@ def _blame(
 
 
 def _with_vectors(columns: Mapping[str, Column], tags: Tags) -> tuple[Mapping[str, Column], Tags]:
-    """Leave out the rows that lack a vector, since nothing in the rest of a row could stand in for one."""
-    vectors: Sequence[Column] = [column for column in columns.values() if isinstance(column, Vectors)]
+    """Leave out the rows that lack a long vector, or a group's only one: the rest of a row cannot stand in for it."""
+    longest = SHORT_VECTOR if len(columns) > 1 else 0
+    vectors = [
+        column for column in columns.values() if isinstance(column, Vectors) and column.values.shape[1] > longest
+    ]
     if not vectors:
         return columns, tags
     rows = np.flatnonzero(np.all([present(column) for column in vectors], axis=0))

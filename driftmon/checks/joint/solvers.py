@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftmon.calibration.evidence import DRIFT, FittedTest, TestResult
-from driftmon.checks.distribution.resampled import resampled_variation
+from driftmon.calibration.resampled import resampled_variation
 from driftmon.columns import Floats, Ints
 from driftmon.config import JointGroup
 from driftmon.stats.nulls import SEED, Simulated

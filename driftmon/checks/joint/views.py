@@ -1,5 +1,6 @@
-"""The `witness` joint method: each view of the rows is a test, with its own noise and its own learnt threshold."""
+"""The `witness` joint method: each view of the rows is a test with its own null distribution and threshold."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -7,27 +8,28 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from driftmon.calibration.constants import (
+    BROKEN_SHARE,
+    LARGEST_EXCESS,
+    NEIGHBOUR_TAIL,
+    RESIDUAL_MARGIN,
+    RESIDUAL_TAIL,
+    TAIL_CRITICAL,
+    TAIL_WARNING,
+    VIEW_WEIGHTS,
+)
 from driftmon.calibration.evidence import DRIFT, Bounds, FittedTest, TestResult
-from driftmon.calibration.variation import Variation, excess, rest_of, signed_variation
-from driftmon.checks.distribution.numbers import DRAWS, number_variation, wasserstein_null
+from driftmon.calibration.permutation import NUMBER_DRAWS, wasserstein_null
+from driftmon.calibration.variation import Variation, rest_of, signed_variation
+from driftmon.checks.distribution.numbers import number_variation
 from driftmon.checks.joint.crossfit import ProjectedRows
 from driftmon.columns import Floats
-from driftmon.stats.nulls import SEED, LargestNormal, Simulated, SkewedMean, difference_rows
+from driftmon.stats.nulls import ONE_SIGMA, SEED, LargestNormal, Simulated, SkewedMean, difference_rows
+from driftmon.stats.whitening import CLIP
 from driftmon.summaries.observed import Observed
 from driftmon.summaries.values import Values
 
-BUDGET = {"residual": 0.45, "shift": 0.2, "spread": 0.2, "neighbour": 0.1, "pair": 0.05}
-# A tail view is zero for most rows, so it scores far lower than a view of the bulk for the same change.
-TAIL = Bounds(0.02, 0.1)
-TAIL_SHARE = 0.025
-# Differences inside these excesses are the size of rounding, and are not looked at.
-RESIDUAL_MARGIN, TAIL_MARGIN, NEIGHBOUR_MARGIN = 0.5, 1.0, 0.2
-# Where windows really differ, relations vary too, and further in a year than a short reference shows. A relation
-# must then be as broken as a bad join in up to this share of the rows would leave it.
-VARYING_SHARE = 0.2
-MOST_LEARNT_SHARE = 0.25  # and a bad join in a third of them alarms, however the reference varies
-LARGEST_EXCESS = 3.0  # so that one far row is not worth many
-SPREAD_CLIP = 2.0  # in each dimension: real columns have heavy tails, which would only add noise
+TAIL = Bounds(TAIL_WARNING, TAIL_CRITICAL)
 SIMULATED_AXES = 32
 
 
@@ -40,9 +42,9 @@ class Hinge:
     bounds: Bounds
 
     @classmethod
-    def tail(cls, reference: Floats, side: int) -> Self:
-        """A few rows that are far off count, and the bulk adds no noise."""
-        return cls(max(TAIL_MARGIN, float(Values.of(side * reference).quantiles(1 - TAIL_SHARE))), side, TAIL)
+    def tail(cls, reference: Floats, side: int, share: float) -> Self:
+        """Start beyond all but this share of the reference, so that a few far rows count and the rest add no noise."""
+        return cls(max(2 * RESIDUAL_MARGIN, float(Values.of(side * reference).quantiles(1 - share))), side, TAIL)
 
     def beyond(self, values: Floats) -> Floats:
         return np.clip((self.side * values if self.side else np.abs(values)) - self.start, 0, LARGEST_EXCESS)
@@ -55,27 +57,28 @@ class _Moments(NamedTuple):
 
 
 def view_tests(reference: ProjectedRows, windows: Sequence[ProjectedRows]) -> list[FittedTest[ProjectedRows]]:
-    """Each test's name starts with its family."""
+    """Fit a test for each view. A test's name starts with that of its view."""
     shift = _shift(reference, windows)
-    # A month can look steady through one view by luck. No view is taken to be much steadier than the rows' mean is.
-    between_windows = shift.variation.usual
-    families = {
+    # A month can look steady through one view by luck. So each is taken to vary at least as much as the rows' mean does
+    # in a typical window.
+    typical = shift.variation.typical
+    views = {
         "shift": [shift],
-        "spread": [replace(_spread(reference, windows), least_learnt=1.5 * between_windows)],
-        "neighbour": list(_neighbours(reference, windows, between_windows)),
-        "pair": list(_pairs(reference, windows, between_windows)),
-        "residual": list(_residuals(reference, windows, min(VARYING_SHARE, between_windows / 2))),
+        "spread": [replace(_spread(reference, windows), least_learnt=typical)],
+        "neighbour": [replace(test, least_learnt=typical) for test in _neighbours(reference, windows)],
+        "pair": [replace(test, least_learnt=typical) for test in _pairs(reference, windows)],
+        "residual": list(_residuals(reference, windows, min(typical, BROKEN_SHARE))),
     }
-    return [replace(test, share=BUDGET[name] / len(tests)) for name, tests in families.items() for test in tests]
+    return [replace(test, share=VIEW_WEIGHTS[name] / len(tests)) for name, tests in views.items() for test in tests]
 
 
 def _radii(side: ProjectedRows) -> Observed[Values]:
-    near = side.whitened.clip(-SPREAD_CLIP, SPREAD_CLIP)
+    near = side.whitened.clip(-CLIP, CLIP)
     return Observed(Values.of(np.sqrt(np.einsum("ij,ij->i", near, near))), side.rows)
 
 
 def _spread(reference: ProjectedRows, windows: Sequence[ProjectedRows]) -> FittedTest[ProjectedRows]:
-    """W1 of the distance from the centre."""
+    """Test the W1 of the rows' distances from the centre."""
     before = _radii(reference)
 
     def run(live: ProjectedRows) -> TestResult:
@@ -86,34 +89,23 @@ def _spread(reference: ProjectedRows, windows: Sequence[ProjectedRows]) -> Fitte
     return FittedTest("spread", run, DRIFT, number_variation(before.present, list(map(_radii, windows))))
 
 
-def _neighbours(
-    reference: ProjectedRows, windows: Sequence[ProjectedRows], between_windows: float
-) -> Iterator[FittedTest[ProjectedRows]]:
-    """Rows that lie off a curved manifold, or in a new cluster, are far from every reference row."""
-    for hinge in (Hinge(NEIGHBOUR_MARGIN, 0, DRIFT), Hinge.tail(reference.neighbour, 1)):
-        test = _rise(f"neighbour:{hinge.side}", lambda side: (side.neighbour, None), hinge, reference, windows)
-        yield replace(test, least_learnt=between_windows * hinge.bounds.warning / DRIFT.warning)
+def _neighbours(reference: ProjectedRows, windows: Sequence[ProjectedRows]) -> Iterator[FittedTest[ProjectedRows]]:
+    """Test the distance to the nearest reference row, which is long off a curved surface or in a new cluster."""
+    for hinge in (Hinge(0.0, 0, DRIFT), Hinge.tail(reference.neighbour, 1, NEIGHBOUR_TAIL)):
+        yield _rise(f"neighbour:{hinge.side}", lambda side: (side.neighbour, None), hinge, reference, windows)
 
 
 def _residuals(
-    reference: ProjectedRows, windows: Sequence[ProjectedRows], broken_share: float
+    reference: ProjectedRows, windows: Sequence[ProjectedRows], least_share: float
 ) -> Iterator[FittedTest[ProjectedRows]]:
-    """A broken relation leaves a column far from what the others imply: in the bulk, or in one tail."""
+    """Test how far each column lies from what the others imply, in the bulk of the rows and in each tail."""
     for index, block in enumerate(reference.fit.encoder.blocks_of("number", "indicator")):
-        view = partial(ProjectedRows.residual, index=index)
+        view, column = partial(ProjectedRows.residual, index=index), reference.fit.owner(block.start)
         if len(own := view(reference)[0]) < 2:
             continue
         sides = (1, -1) if block.stop - block.start == 1 else (1,)  # a length has no lower tail
-        for hinge in (Hinge(RESIDUAL_MARGIN, 0, DRIFT), *(Hinge.tail(own, side) for side in sides)):
-            yield _rise(
-                f"residual:{block.start}:{hinge.side}",
-                view,
-                hinge,
-                reference,
-                windows,
-                broken_share,
-                (reference.fit.owner(block.start),),
-            )
+        for hinge in (Hinge(RESIDUAL_MARGIN, 0, DRIFT), *(Hinge.tail(own, side, RESIDUAL_TAIL) for side in sides)):
+            yield _rise(f"residual:{block.start}:{hinge.side}", view, hinge, reference, windows, (column,), least_share)
 
 
 def _rise(
@@ -122,10 +114,10 @@ def _rise(
     hinge: Hinge,
     reference: ProjectedRows,
     windows: Sequence[ProjectedRows],
-    broken_share: float = 0.0,
     columns: Sequence[str] = (),
+    least_share: float = 0.0,
 ) -> FittedTest[ProjectedRows]:
-    """The rise in a view's mean hinge, which is at most its W1. Rows that come closer than usual are no alarm.
+    """Test the rise in a view's mean excess over a hinge, which is at most its W1.
 
     On a wild day every residual is large. So what is learnt is the mean as a share of its value had the column been
     shuffled, which `view` gives too: that share rises only when the relation weakens.
@@ -161,16 +153,16 @@ def _rise(
         rows, means, exposures = np.array(past).T
         deviations = np.sqrt(max(0, before.moments[1] - before.moments[0] ** 2) * rest_of(means, rows)[1])
         shares = (least + means) / exposures
-        variation = signed_variation(shares - usual, deviations / np.maximum(exposures, before.exposure), 1)
-    related = hinge.side and usual < 0.5 and view(reference)[1] is not None
-    bounds = replace(hinge.bounds, learnt_cap=MOST_LEARNT_SHARE) if related else hinge.bounds
-    return FittedTest(name, run, bounds, variation, float(broken_share * max(0.0, 1 - usual)))
+        variation = signed_variation(shares - usual, deviations / np.maximum(exposures, before.exposure))
+    # Shuffling a share of the rows moves that share of the way from the usual value to 1. In the tail of a column that
+    # the others mostly explain, that stays an alarm however wild the reference's windows are.
+    related = columns and hinge.side and usual < 0.5
+    most = BROKEN_SHARE if related else math.inf
+    return FittedTest(name, run, hinge.bounds, variation, float(least_share * max(0.0, 1 - usual)), most)
 
 
-def _pairs(
-    reference: ProjectedRows, windows: Sequence[ProjectedRows], between_windows: float
-) -> Iterator[FittedTest[ProjectedRows]]:
-    """A relation that appears leaves every residual as it was, but moves the product of two columns."""
+def _pairs(reference: ProjectedRows, windows: Sequence[ProjectedRows]) -> Iterator[FittedTest[ProjectedRows]]:
+    """Test the products of pairs of columns, which move when a relation appears. That leaves residuals as they were."""
     axes = [block.start for block in reference.fit.encoder.blocks_of("number")]
     if len(axes) < 2:
         return
@@ -198,13 +190,13 @@ def _pairs(
 
     variation = Variation()
     if len(results := [run(window) for window in windows]) >= 2:
-        beyond = excess(*np.array([(result.score, result.null.critical_value(1 / 7)) for result in results]).T)
-        variation = Variation(beyond, beyond)
-    yield FittedTest("pair", run, DRIFT, variation, min(between_windows / 2, 0.2))
+        nulls = np.array([[result.null.critical_value(level) for level in (0.5, ONE_SIGMA)] for result in results]).T
+        variation = Variation(np.array([result.score for result in results]), nulls[0], (nulls[1] - nulls[0]) ** 2)
+    yield FittedTest("pair", run, DRIFT, variation)
 
 
 def _shift(reference: ProjectedRows, windows: Sequence[ProjectedRows]) -> FittedTest[ProjectedRows]:
-    """The distance between the whitened means, which is the best linear view.
+    """Test the distance between the whitened means, which is the best linear view.
 
     Choosing the direction on the rows that it scores inflates its square by a known amount, which is taken off. What is
     left is a weighted sum of chi-squares, so no rows need be held out.
@@ -218,7 +210,7 @@ def _shift(reference: ProjectedRows, windows: Sequence[ProjectedRows]) -> Fitted
 
     def run(live: ProjectedRows) -> TestResult:
         gap = live.mean - reference.mean
-        # A small reference may lack the rare rows that the live side shows the law to have.
+        # A small reference may lack the rare rows that the live side shows to exist.
         pooled = np.average([reference.variance, live.variance], weights=[reference.rows, live.rows])
         wider = max(1.0, float(pooled) / reference.variance) if reference.variance > 1e-9 else 1.0
         square = gap @ gap - live.variance / live.rows - wider * reference.variance / reference.rows
@@ -227,21 +219,17 @@ def _shift(reference: ProjectedRows, windows: Sequence[ProjectedRows]) -> Fitted
         null = Simulated.of(wider * chance / rows, jump=2 * (furthest / rows) ** 2, power=2)
         return TestResult(distance, null, distance)
 
-    def beyond_noise(gaps: Floats, spreads: Floats) -> Floats:
-        lengths = np.sqrt(np.square(gaps).sum(axis=1))
-        bias = np.mean([window.variance for window in windows]) * spreads
-        unbiased = np.sqrt(np.maximum(lengths**2 - bias, 0))
-        return excess(unbiased, np.sqrt(max(float(np.quantile(chance, 6 / 7)), 0) * spreads))
-
     variation = Variation()
     if len(windows) >= 2:
         means, rows = np.array([window.mean for window in windows]), np.array([window.rows for window in windows])
         others, spreads = rest_of(means, rows)
-        steps = beyond_noise(np.diff(means, axis=0), 1 / rows[1:] + 1 / rows[:-1])
-        variation = Variation(beyond_noise(means - others, spreads), steps / np.sqrt(2))
+        # The length of a normal vector whose covariance has these eigenvalues, by the delta method.
+        total = max(float(variances.sum()), 1e-12)
+        lengths = np.sqrt(np.square(means - others).sum(axis=1))
+        variation = Variation(lengths, np.sqrt(total * spreads), spreads * (variances @ variances) / (2 * total))
     return FittedTest("shift", run, DRIFT, variation)
 
 
 @cache
 def _normal_draws() -> Floats:
-    return np.random.default_rng(SEED).standard_normal((DRAWS, SIMULATED_AXES + 1))
+    return np.random.default_rng(SEED).standard_normal((NUMBER_DRAWS, SIMULATED_AXES + 1))

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from driftmon.calibration.permutation import wasserstein_null
 from driftmon.checks.distribution.labels import label_test
-from driftmon.checks.distribution.numbers import wasserstein_null
 from driftmon.columns import Labels
 from driftmon.stats.nulls import Simulated, hypergeometric
 from driftmon.summaries.counts import Counts
