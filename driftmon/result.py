@@ -15,7 +15,9 @@ _KEY = ("kind", "feature", "segment")
 
 Status = Literal["no_data", "ok", "warning", "critical"]
 # Each kind of check is the module of that name in `driftmon.checks`.
-CheckKind = Literal["distribution", "joint", "missing", "values", "schema", "volume", "coverage"]
+CheckKind = Literal[
+    "distribution", "joint", "missing", "values", "schema", "volume", "duplicates", "relation", "coverage"
+]
 ColumnKind = Literal["numeric", "categorical", "vector"]
 CheckKey = tuple[CheckKind, str | None, str | None]
 Measure = Literal["score", "distance"]

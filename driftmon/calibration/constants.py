@@ -49,3 +49,36 @@ LARGEST_EXCESS = 3.0
 TAIL_DEGREES = 10
 # Of a reference's windows, this many are taken to be sound. A weekend is 2 days in 7, so it is never left out whole.
 SOUND_SHARE = 0.75
+
+# Broken data. Each pair is the least score that warns, and the least that is critical, however steady the windows are.
+
+# Eight of each weekday, for a daily monitor. Rare but ordinary days are forgotten too soon with fewer.
+SOUND_WINDOWS = 56
+# A monitor knows how its windows vary when it has seen this many, which for a daily one is each weekday once...
+KNOWN_WINDOWS = 7
+# ...and has missed no more than this many since. After four weeks, a season may have passed unseen.
+UNSEEN_WINDOWS = 28
+# The share of rows that a fault has spoilt: emptied, filled, repeated or mismatched.
+SPOILT = (0.05, 0.1)
+# The share of rows in a label that comes or goes, or that is out of bounds. Unlike gaps, these are not everyday events.
+FOREIGN = (0.02, 0.05)
+# The same, where two signs agree: a label goes as another of its size comes, or one value is both new and detached.
+CORROBORATED = (0.004, 0.008)
+# The share by which a relation, or the form of text, has changed. Both also follow the mix of rows a little.
+RESHAPED = (0.2, 0.3)
+# A value that holds this many times its usual share is a fill, and not a shift in the population.
+FILL_RATIO = 3
+# Where new labels are routine, their sizes are heavy-tailed. One stands out at this many times their upper quartile.
+BURST_RATIO = 10
+# In doublings. The nearest common units are 10 or 12 times apart, and real quantities do change fourfold.
+RESCALED = (2.5, 3.0)
+# In doublings of the rows that differ from the commonest value: fewer than one in 16 of them is left.
+STUCK = (4.0, 4.0)
+# In doublings of the usual range: values lie about 2, or 3, whole ranges beyond the rest.
+FAR = (1.5, 2.0)
+# In doublings of the rows. Holidays take a third off the flights. A surge is seldom a fault unless rows are repeated.
+FEWER_ROWS, MORE_ROWS = (0.7, 1.0), (1.0, 3.0)
+# The share of the usual rows whose time is now empty. Clocks that go forward leave one part in 24 empty.
+EMPTY_TIME = (0.08, 0.2)
+# Two columns are related, or a column follows the time, from this rank correlation on.
+RELATED = 0.5

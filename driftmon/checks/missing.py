@@ -1,52 +1,69 @@
-"""The `missing` check: the change in a column's share of null, NaN and infinite values."""
+"""The `missing` check: a rise in a column's share of null, NaN and infinite values."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from driftmon.calibration.evidence import Bounds, FittedTest, TestResult
-from driftmon.calibration.variation import Variation, rest_of, signed_variation
-from driftmon.checks.common import fit_column
-from driftmon.checks.protocol import ColumnCheck, ColumnData, EvaluateColumn
-from driftmon.checks.rates import Rate, permuted_counts, share_sentence
-from driftmon.checks.recent import AGAINST_REFERENCE
+from driftmon.calibration.constants import SOUND_WINDOWS, SPOILT
+from driftmon.calibration.evidence import Bounds, Evidence, FittedTest, Outcome, TestResult, run_tests
+from driftmon.calibration.variation import Variation
+from driftmon.checks.common import blank_check, too_alike, too_few
+from driftmon.checks.protocol import ColumnCheck, ColumnData, EvaluateColumn, Period
+from driftmon.checks.recent import AGAINST_REFERENCE, Recent, Statistics
+from driftmon.checks.series import Windows, figure, share_test
 from driftmon.config import Settings
-from driftmon.stats.nulls import Exact
+from driftmon.explain import words
+from driftmon.stats.nulls import Exact, hypergeometric
+from driftmon.summaries.cells import Size
 from driftmon.summaries.observed import Observed
-
-MISSING = Bounds(0.05, 0.2, ceiling=1.0)
 
 
 def fit(reference: ColumnData, settings: Settings) -> EvaluateColumn:
     thresholds = reference.spec.options.missing_thresholds or settings.missing_thresholds
-    return fit_column("missing", lambda whole, windows: [missing_test(whole, windows)], thresholds, reference, settings)
+
+    def obstacle(size: Size | None, side: str) -> str | None:
+        if size is None or size.rows < settings.min_rows:
+            return too_few(size.rows if size else 0, "rows", side, settings.min_rows)
+        return too_alike(size, 1.0, side, settings.min_rows)
+
+    def evaluate(live: ColumnData, period: Period, segment: str | None) -> Evidence:
+        blank, after = blank_check(reference.spec, "missing", segment), live.observe(period.live(segment))
+        if (reason := obstacle(live.profile.sizes.get(period.live(segment)), "window")) or not after:
+            return Evidence(replace(blank, reason=reason or ""))
+        if thresholds == "auto":
+            return Evidence(blank, statistics={"share": after.missing, "rows": figure(after.all_rows)})
+        before = reference.observe(period.reference(segment))
+        if (reason := obstacle(reference.profile.sizes.get(period.reference(segment)), "reference")) or not before:
+            return Evidence(replace(blank, reason=reason or ""))
+        return Evidence(blank, run_tests([missing_test(before)], after), thresholds)
+
+    return evaluate
 
 
-CHECK = ColumnCheck(0.1, fit)
+def judge(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
+    """The score is the share of the usual values that are lost. Fewer gaps than usual score 0."""
+    windows = Windows(statistics, recent)
+    test = share_test("empty", windows["share"], windows["rows"], SPOILT, "values are empty", total_alarms=True)
+    return windows.judge([test])
 
 
-def missing_test(reference: Observed[Any], windows: Sequence[Observed[Any]]) -> FittedTest[Observed[Any]]:
-    """The score is the change in the share of rows that are missing."""
-    before = Rate(reference.missing, reference.all_rows)
+CHECK = ColumnCheck(0.1, fit, judge=judge, memory=SOUND_WINDOWS)
+
+
+def missing_test(reference: Observed[Any]) -> FittedTest[Observed[Any]]:
+    """Return the test that written thresholds apply to: the change from the reference's share, by Fisher's test."""
+    before, n = reference.missing, max(1, round(reference.all_rows))
 
     def run(live: Observed[Any]) -> TestResult:
-        change = abs(live.missing - before.share)
-        (_, n), (_, m), counts, others, chances = permuted_counts(before, Rate(live.missing, live.all_rows))
-        details = {"reference_share": before.share, "live_share": live.missing}
+        change, m = abs(live.missing - before), max(1, round(live.all_rows))
+        empty = round(before * n) + round(live.missing * m)
+        counts, chances = hypergeometric(empty, m, n)
         # Weighted shares fall between whole counts; one that is nearest to a likely count is itself likely.
-        slack = 0.0 if live.all_rows == live.mass and before.rows == reference.mass else 0.5 / n + 0.5 / m
-        return TestResult(
-            change,
-            Exact.of(np.abs(counts / m - others / n) + slack, chances),
-            change,
-            details=details,
-            sentence=share_sentence("rows are missing", before.share, live.missing),
-        )
+        slack = 0.0 if live.all_rows == live.mass and reference.all_rows == reference.mass else 0.5 / n + 0.5 / m
+        said = f"{words.percent(live.missing)} of values are empty, against {words.percent(before)} in the reference"
+        null = Exact.of(np.abs(counts / m - (empty - counts) / n) + slack, chances)
+        details = {"reference_share": before, "live_share": live.missing}
+        return TestResult(change, null, change, details=details, sentence=said)
 
-    variation = Variation()
-    if len(windows) >= 2:
-        shares, rows = np.array([(window.missing, window.all_rows) for window in windows]).T
-        rest, variances = rest_of(shares, rows)
-        variation = signed_variation(shares - rest, np.sqrt(before.share * (1 - before.share) * variances))
-    return FittedTest(AGAINST_REFERENCE, run, MISSING, variation, explained_by_events=False)
+    return FittedTest(AGAINST_REFERENCE, run, Bounds(*SPOILT), Variation(), explained_by_events=False)

@@ -1,128 +1,195 @@
-"""The `volume` check: a window's rows against the reference's usual window, and each segment's share of them."""
+"""The `volume` check: how many rows came, whether some hours have none, and whether a segment came or went."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime, timedelta
 
 import numpy as np
 
-from driftmon.calibration.evidence import Bounds, Evidence, FittedTest, TestResult, run_tests
-from driftmon.calibration.seasons import fit_by_season
-from driftmon.calibration.variation import Variation, signed_variation
+from driftmon.calibration.bounds import median
+from driftmon.calibration.constants import EMPTY_TIME, FEWER_ROWS, FOREIGN, KNOWN_WINDOWS, MORE_ROWS, SOUND_WINDOWS
+from driftmon.calibration.evidence import Evidence, Outcome
 from driftmon.checks.protocol import EvaluateTable, LiveTable, ReferenceTable, TableCheck
-from driftmon.checks.rates import Rate, fold_test
+from driftmon.checks.recent import Observation, Recent, Statistics
+from driftmon.checks.series import DOUBLINGS, SHARE, WEEK, Test, Windows, figure, saying, share_test, usual_of
+from driftmon.checks.values.numbers import LOG_VARIANCE
 from driftmon.columns import Floats
+from driftmon.explain import words
 from driftmon.result import Check
-from driftmon.stats.nulls import SEED, Simulated
-from driftmon.summaries.cells import OTHER_SEGMENT, Cell, Size
-from driftmon.summaries.counts import Counts
-from driftmon.summaries.observed import Observed
-from driftmon.summaries.profile import Profile
+from driftmon.summaries.cells import OTHER_SEGMENT, TIME_BINS
 
-VOLUME = Bounds(math.log2(1.6), 2.0)  # in doublings
-DRAWS = 2000
 NEW_SEGMENTS = 5  # the largest get a check of their own
+MEMORY = 3 * 7 * 24  # three of each hour of the week, for an hourly monitor
+FIRST_WEEK = "The usual volume is still being learnt: no earlier window lies at this time of the week."
 
 
 def fit(reference: ReferenceTable) -> EvaluateTable:
-    profile, shares = reference.profile, _fit_shares(reference)
-    tests = fit_by_season(profile.layout, profile.sizes.get, lambda _, past: volume_tests(past) if past else ())
+    profile, min_rows = reference.profile, reference.settings.min_rows
+    known = {name for period, counts in profile.segment_counts.items() if period < 0 for name in counts.by_label}
 
     def evaluate(live: LiveTable) -> Iterator[Evidence]:
-        if reference.settings.segment_by:
-            yield from shares(live)
-        if profile.layout.bounds:
-            size = live.profile.sizes.get(live.period.live())
-            reason = "The window is empty." if size is None else "The reference has no whole window."
-            yield Evidence(
-                Check("volume", None, reason=reason), run_tests(tests(live.period.slot, None), size) if size else ()
-            )
+        size, bins = live.profile.sizes.get(live.period.live()), live.profile.time_bins.get(live.period.index)
+        if live.period.index >= 0 and live.profile.layout.bounds:
+            if size is None:
+                yield Evidence(Check("volume", None, reason="The window is empty."))
+            else:
+                found = {"mass": size.mass, "rows": figure(size.effective_rows())}
+                times = {} if bins is None else {"bins": [round(own, 3) for own in (bins / size.mass).tolist()]}
+                empty = {} if bins is None else {"empty": np.flatnonzero(bins == 0).tolist()}
+                yield Evidence(Check("volume", None), statistics={**found, **times, **empty})
+        if not reference.settings.segment_by:
+            return
+        if size is None or size.rows < min_rows:
+            reason = "There are too few rows to tell this segment's share."
+            yield from (Evidence(Check("volume", None, segment, reason=reason)) for segment in reference.segments)
+            return
+        # Each segment is judged by its share, so that a small delivery alarms once and not in every segment.
+        masses = dict(live.profile.segment_counts[live.period.index].by_label)
+        large = (name for name in masses.keys() - known if masses[name] >= min_rows * size.mass / size.rows)
+        new = sorted(large, key=lambda name: (-masses[name], name))[:NEW_SEGMENTS]
+        masses[OTHER_SEGMENT] = sum(masses[name] for name in masses.keys() - profile.layout.segments)
+        for segment in [*reference.segments, *new]:
+            share = figure(min(1.0, masses.get(segment, 0.0) / size.mass))
+            found = {"share": share, "rows": figure(size.effective_rows())}
+            yield Evidence(Check("volume", None, segment), statistics={**found, "new": segment in new})
 
     return evaluate
 
 
-CHECK = TableCheck(0.05, fit, count=lambda _, reference: int(bool(reference.layout.bounds or reference.segment_counts)))
-
-
-def _fit_shares(table: ReferenceTable) -> EvaluateTable:
-    """Check each segment's share of the window, so that a small delivery alarms once and not in every segment."""
-    reference, min_rows = table.profile, table.settings.min_rows
-    known = {name for period, counts in reference.segment_counts.items() if period < 0 for name in counts.by_label}
-
-    def rate(segment: str, side: Observed[Counts]) -> Rate:
-        names = [segment] if segment != OTHER_SEGMENT else [*side.present.by_label.keys() - reference.layout.segments]
-        return Rate(min(1.0, float(side.present.masses_of(names).sum()) / side.present.mass), side.rows)
-
-    def diagnose(before: float, after: float) -> str:
-        return "" if before and after else "a new segment: " if after else "the segment vanished: "
-
-    def fitted(segment: str) -> Callable[[int, None], Sequence[Any]]:
-        def build(whole: Observed[Counts], windows: Sequence[Observed[Counts]]) -> list[Any]:
-            own = partial(rate, segment)
-            return [
-                fold_test(
-                    "share", own, own(whole), windows, subject=lambda _: "rows are in this segment", diagnose=diagnose
-                )
-            ]
-
-        return fit_by_season(reference.layout, partial(_mix, reference), build)
-
-    tests = {segment: fitted(segment) for segment in table.segments}
-
-    def evaluate(window: LiveTable) -> Iterator[Evidence]:
-        live = _mix(window.profile, window.period.live())
-        found: Mapping[str, float] = live.present.by_label if live else {}
-        least = min_rows * (live.mass / window.rows if live else 1)
-        new = sorted(
-            (name for name in found.keys() - known if found[name] >= least), key=lambda name: (-found[name], name)
+def judge(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
+    if recent.check.segment is not None:
+        return _judge_segment(statistics, recent)
+    windows = Windows(statistics, recent)
+    start, end = recent.start, recent.end
+    if not (start and end and recent.windows):
+        return FIRST_WEEK
+    times = [_time_of_week(own.start or start, start, end - start) for own in (*recent.windows, recent)]
+    counts = _counts(windows, times)
+    if counts is None:
+        return FIRST_WEEK
+    # The older windows served only to show the weekly rhythm.
+    latest = Windows(
+        statistics, replace(recent, windows=recent.windows[-SOUND_WINDOWS:], gaps=recent.gaps[-SOUND_WINDOWS:])
+    )
+    changes, usual = counts[0][-SOUND_WINDOWS - 1 :], counts[1]
+    said = f"{statistics['mass']:,.0f} rows came, against a usual {usual:,.0f}"
+    details = {"usual_rows": usual, "live_rows": statistics["mass"]}
+    variances = np.full(len(changes), LOG_VARIANCE / usual_of(latest["rows"] / latest["mass"] * usual))
+    # Until it is known how windows vary, it takes twice the change to page.
+    caution = 1 + (latest.known < KNOWN_WINDOWS)
+    tests = [
+        Test(
+            name,
+            DOUBLINGS,
+            sign * changes,
+            variances,
+            least,
+            saying(said),
+            details=details,
+            explained_by_events=True,
         )
-        for segment in [*table.segments, *new[:NEW_SEGMENTS]]:
-            blank = Check("volume", None, segment, reason="There are too few rows to tell this segment's share.")
-            own = (tests.get(segment) or fitted(segment))(window.period.slot, None)
-            yield Evidence(blank, run_tests(own, live) if live and window.rows >= min_rows else ())
-
-    return evaluate
+        for name, sign, least in (("fewer", -1, (FEWER_ROWS[0], FEWER_ROWS[1] * caution)), ("more", 1, MORE_ROWS))
+    ]
+    return latest.judge([*tests, *_empty_hours(latest, start, end, details)])
 
 
-def _mix(profile: Profile, cell: Cell) -> Observed[Counts] | None:
-    size = profile.sizes.get(cell)
-    return Observed(profile.segment_counts[cell.period], size.effective_rows(), size.mass) if size else None
+def combine(first: Statistics, second: Statistics) -> Statistics:
+    """Add up the rows of two parts of one window. A segment's share is the larger of its two."""
+    if "share" in first:
+        return max(first, second, key=lambda own: own["share"])
+    total = {name: first[name] + second[name] for name in ("mass", "rows")}
+    if "bins" not in first or "bins" not in second:
+        return total
+    bins = np.average([first["bins"], second["bins"]], 0, [first["mass"], second["mass"]])
+    return {**total, "bins": bins.round(3).tolist(), "empty": sorted({*first["empty"]} & {*second["empty"]})}
 
 
-def volume_tests(windows: Sequence[Size]) -> list[FittedTest[Size]]:
-    """One for each direction, so that quiet weekends don't hide a delivery that came twice."""
-    masses = np.array([window.mass for window in windows])
-    usual = float(np.median(masses))
-    events = float(np.median([window.effective_rows() for window in windows]))
-    # Independent rows arrive as a Poisson count, and the median of a few windows is itself uncertain.
-    random = np.random.default_rng(SEED)
-    known = max(1.0, len(windows) / 1.6)
-    chance = np.log2((random.poisson(events, DRAWS) + 0.5) / (random.poisson(events * known, DRAWS) / known + 0.5))
-
-    def test(name: str, direction: int) -> FittedTest[Size]:
-        null = Simulated.of(np.maximum(chance * direction, 0), step=1.44 / events)
-
-        def run(live: Size) -> TestResult:
-            details = {"usual_rows": usual, "live_rows": live.mass}
-            return TestResult(
-                max(0.0, direction * math.log2(live.mass / usual)),
-                null,
-                details=details,
-                sentence=f"{live.mass:,.0f} rows came, against a usual {usual:,.0f}",
-            )
-
-        return FittedTest(name, run, VOLUME, _variation(masses, events, direction))
-
-    return [test("fewer", -1), test("more", 1)]
+CHECK = TableCheck(0.15, fit, judge=judge, memory=MEMORY, combine=combine)
 
 
-def _variation(masses: Floats, events: float, direction: int) -> Variation:
-    if len(masses) < 2:
-        return Variation()
-    ordered = np.sort(masses)
-    # The median of the others is one of three values, by the side of the middle on which a window lies.
-    middle = len(masses) // 2
-    medians = np.array([np.median(np.delete(ordered, place)) for place in (0, middle, -1)])
-    rest = medians[np.sign(masses - ordered[middle]).astype(int) + 1]
-    return signed_variation(np.log2(masses / rest), np.full(len(masses), 1.44 / math.sqrt(events)), direction)
+def _time_of_week(moment: datetime, start: datetime, length: timedelta) -> timedelta:
+    """Return how far from the live window's time of the week a moment lies on the clock, or 0 for long windows."""
+    if length > 0.9 * WEEK:
+        return timedelta(0)
+    return (moment.astimezone(start.tzinfo).replace(tzinfo=None) - start.replace(tzinfo=None)) % WEEK
+
+
+def _counts(windows: Windows, times: list[timedelta]) -> tuple[Floats, float] | None:
+    """Return by how many doublings each window differs from what was expected of it, and the live one's expected rows.
+
+    That is the median of the windows at the same time of the week, where it fits better than the median of all.
+    """
+    logs, groups = np.log2(windows["mass"]), defaultdict(list)
+    for index, time in enumerate(times[:-1]):
+        groups[time].append(index)
+    level = usual_of(logs[-SOUND_WINDOWS - 1 :])
+    if times[-1] not in groups:
+        first, last = windows.recent.windows[0].start, windows.recent.windows[-1].start
+        return (logs - level, 2**level) if first and last and last - first >= WEEK else None
+    weekly, expected = np.full(len(logs), np.nan), level
+    for time, members in groups.items():
+        own = members[-SOUND_WINDOWS // 7 :] if len(groups) > 1 else members[-SOUND_WINDOWS:]
+        ordered = sorted(logs[own].tolist())
+        # Of two middle values, one may be a fault, so the one nearer to all the windows' median is taken.
+        centre = min(ordered[(len(own) - 1) // 2], ordered[len(own) // 2], key=lambda log: abs(log - level))
+        # A median lies closer to the values that it came from than it will to the next.
+        weekly[own] = (logs[own] - centre) * math.sqrt((len(own) + 1) / max(1, len(own) - 1))
+        if time == times[-1]:
+            weekly[-1], expected = logs[-1] - centre, centre
+    plain = logs - level
+    if np.nanmean(np.abs(weekly[:-1])) <= np.abs(plain[-SOUND_WINDOWS - 1 : -1]).mean():
+        return weekly, float(2**expected)
+    return plain, float(2**level)
+
+
+def _empty_hours(windows: Windows, start: datetime, end: datetime, details: Statistics) -> Iterator[Test]:
+    """Test the share of the usual rows that would have come in the parts of the window's time that are empty."""
+    timed = [own["bins"] for own in windows.statistics[:-1] if "bins" in own]
+    if "bins" not in windows.live or not timed:
+        return
+    usual = median(np.array(timed).T)
+    lost = np.array([usual[own["empty"]].sum() if "bins" in own else np.nan for own in windows.statistics])
+    empty = [part for part in windows.live["empty"] if usual[part]]
+
+    def sentence(live: float, _: float) -> str:
+        if not empty:
+            return "Rows came at all the usual times"
+        form = "%H:%M" if end - start < timedelta(hours=26) else "%Y-%m-%d %H:%M"
+        first, last = (f"{start + (end - start) * part / TIME_BINS:{form}}" for part in (empty[0], empty[-1] + 1))
+        throughout = {*range(empty[0], empty[-1])} <= {*windows.live["empty"]}
+        when = f"from {first} to {last}" if throughout else f"at times between {first} and {last}"
+        return f"No rows came {when}, when {words.percent(min(live, 1))} of them usually do"
+
+    yield Test(
+        "hours", SHARE, lost, 0.25 / windows["rows"], EMPTY_TIME, sentence, "warn", details, explained_by_events=True
+    )
+
+
+def _judge_segment(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
+    """Only a segment that appears or vanishes is broken. A change in the mix of segments is drift."""
+    windows, what = Windows(statistics, recent), "rows are in this segment"
+    shares, rows = windows["share"], windows["rows"]
+    usual = usual_of(shares)
+    if statistics["new"] and not recent.windows:
+        return _judge_new_segment(statistics, recent)
+
+    def sentence(*_: float) -> str:
+        vanished = "" if shares[-1] or not usual else "the segment vanished: "
+        return f"{vanished}{words.percent(shares[-1])} of {what}, against {words.percent(usual)} usually"
+
+    details = {"counted": what, "reference_share": usual, "live_share": statistics["share"]}
+    least = 0.95, 0.95 if usual >= FOREIGN[0] else None
+    test = Test("share", SHARE, 1 - shares, 0.25 / rows, least, sentence, "page", details, (), True, True)
+    return windows.judge([test])
+
+
+def _judge_new_segment(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
+    """Judge a segment that neither the reference nor any sound window has, against a window without it."""
+    before = Observation(None, None, {**statistics, "share": 0.0})
+    windows = Windows(statistics, replace(recent, windows=[before], gaps=[0.0], start=None, end=None))
+    what = "rows are in this new segment"
+    return windows.judge(
+        [share_test("share", windows["share"], windows["rows"], FOREIGN, what, explained_by_events=True)]
+    )

@@ -14,7 +14,7 @@ MAX_SEGMENTS = 200
 MAX_LABELS = 1000
 
 Figure = Literal["energy", "hellinger", "kl", "jensen_shannon", "psi", "ks"]
-Skippable = Literal["missing", "values", "volume"]
+Skippable = Literal["missing", "values", "volume", "duplicates", "relation"]
 Cost = Annotated[float, Field(ge=0)]
 Label = Annotated[Name, AfterValidator(shorten)]  # as the reader gives it
 

@@ -1,0 +1,213 @@
+"""Judging a window's statistics against their values in recent sound windows. All tests of broken data end here."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from driftmon.calibration.bounds import median, upper_bound
+from driftmon.calibration.constants import KNOWN_WINDOWS, UNSEEN_WINDOWS
+from driftmon.calibration.evidence import Outcome
+from driftmon.checks.recent import Recent, Statistics
+from driftmon.columns import Floats
+from driftmon.explain import words
+from driftmon.result import Limits
+
+DAY, WEEK = timedelta(days=1), timedelta(days=7)
+NOTHING_YET = "No earlier window has shown what is usual yet."
+SHRINK = 0.9  # of correlations, so that the step from 0.99 to 0.999 does not count as a large one
+
+
+class Scale(NamedTuple):
+    """How a kind of statistic is scored, and the transform under which its sampling variance is steady."""
+
+    score: Callable[[float, float], float]  # of a value, given the usual one
+    value: Callable[[float, float], float]  # of a score, given the usual value
+    forward: Callable[[Any], Any]
+    back: Callable[[float], float]
+
+
+# A share. The score is the part of the other rows that it has taken over, so a sparse column that dies scores 1.
+SHARE = Scale(
+    lambda share, usual: (share - usual) / (1 - usual) if usual < 1 else 0.0,
+    lambda score, usual: usual + score * (1 - usual),
+    lambda share: np.arcsin(np.sqrt(np.minimum(np.maximum(share, 0), 1))),
+    lambda angle: math.sin(angle) ** 2 if angle <= math.pi / 2 else 1 + angle - math.pi / 2,
+)
+# A base-2 logarithm. The score is in doublings.
+DOUBLINGS = Scale(lambda log, usual: log - usual, lambda score, usual: usual + score, lambda log: log, float)
+# A positive correlation, on Fisher's scale. The score is the part of it that is lost: the share of rows mismatched.
+CORRELATION = Scale(
+    lambda rho, usual: 1 - rho / usual,
+    lambda score, usual: usual * (1 - score),
+    lambda rho: -np.arctanh(SHRINK * rho),
+    lambda z: -math.tanh(z) / SHRINK,
+)
+
+
+@dataclass(frozen=True)
+class Test:
+    """One statistic that a fault would raise or, if it is a correlation, lower."""
+
+    name: str
+    scale: Scale
+    values: Floats  # in each recent window, NaN where it has none, and last in the live one
+    variances: Floats  # their sampling variances, on the transformed scale
+    least: tuple[float, float | None]  # the smallest scores that warn and that are critical
+    sentence: Callable[[float, float], str]  # given the live value and the usual one
+    # What it may do until the variation between windows is known. A test that must wait looks at something in which a
+    # window differs from a pooled reference by nature, as a day's month does from a year's.
+    early: Literal["page", "warn", "wait"] = "page"
+    details: Mapping[str, Any] = field(default_factory=dict)
+    columns: Sequence[str] = ()
+    explained_by_events: bool = False
+    total_alarms: bool = False  # a share of 1 may alarm even if the bound lies beyond it
+
+
+@dataclass(frozen=True)
+class Windows:
+    """One check's statistics in its recent sound windows and, last, in the live one."""
+
+    live: Statistics
+    recent: Recent
+
+    @cached_property
+    def statistics(self) -> Sequence[Statistics]:
+        return [*(own.statistics for own in self.recent.windows), self.live]
+
+    def __getitem__(self, name: str) -> Floats:
+        """Return one figure of every window, with NaN where a window lacks it."""
+        return np.array([own.get(name) for own in self.statistics], float)
+
+    @cached_property
+    def trusted(self) -> "np.ndarray[tuple[int, ...], np.dtype[np.bool_]]":
+        return np.array([own.judged for own in self.recent.windows], bool)
+
+    @cached_property
+    def known(self) -> int:
+        """How many windows show the variation of today. A pooled reference does not, nor do those of long ago."""
+        pairs = zip(self.recent.windows, self.recent.gaps, strict=True)
+        return sum((own.judged or own.start is not None) and gap <= UNSEEN_WINDOWS for own, gap in pairs)
+
+    @cached_property
+    def alike(self) -> Sequence[int]:
+        """The windows at the same time of the week as the live one or, for lack of any, of the day."""
+        start, end = self.recent.start, self.recent.end
+        if not (start and end):
+            return ()
+        clock = start.replace(tzinfo=None)
+        starts = [own.start and own.start.astimezone(start.tzinfo).replace(tzinfo=None) for own in self.recent.windows]
+        for cycle in (WEEK, DAY):
+            found = [index for index, own in enumerate(starts) if own and not (clock - own) % cycle]
+            if found and end - start < 0.9 * cycle:
+                return found
+        return ()
+
+    def judge(self, tests: Iterable[Test]) -> list[Outcome] | str:
+        """Give each test its score and thresholds, or say why none can be run yet."""
+        early = self.known < KNOWN_WINDOWS
+        waiting = early and self.recent.start is not None
+        offered = [test for test in tests if np.isfinite(test.values[-1]) and np.isfinite(test.values[:-1]).any()]
+        run = [test for test in offered if not (waiting and test.early == "wait")]
+        if not run:
+            return self._learning if offered else NOTHING_YET
+        usual = median(np.array([test.values[:-1] for test in run])).tolist()
+        return list(map(self._outcome, run, usual, self._bounds(run, usual)))
+
+    @property
+    def _learning(self) -> str:
+        return f"How windows vary is still being learnt, from {self.known} recent ones of the {KNOWN_WINDOWS} needed."
+
+    def _bounds(self, tests: Sequence[Test], usual: Sequence[float]) -> list[float]:
+        """Return each test's prediction bound, on its transformed scale."""
+        values = np.array([test.scale.forward(test.values) for test in tests])
+        variances = np.nan_to_num(np.array([test.variances for test in tests]), posinf=0.0)
+        past, centres = values[:, :-1], median(values[:, :-1])
+        # A reference's window is left out as a fault only if it would have alarmed, so the least size counts here too.
+        least = [t.scale.forward(t.scale.value(t.least[0], own)) for t, own in zip(tests, usual, strict=True)]
+        bounds = upper_bound(
+            past, variances[:, :-1], variances[:, -1], self.recent.alpha, least - centres, self.trusted
+        )
+        # What most windows at this time of the week or day have shown is their habit, however rare it is among all.
+        if self.alike and self.known >= KNOWN_WINDOWS:
+            habits = np.sort(np.nan_to_num(past[:, self.alike], nan=-np.inf))[:, (len(self.alike) - 1) // 2] - centres
+            bounds += np.where(habits > (bounds - centres) / 2, habits, 0)
+        return list(bounds.tolist())
+
+    def _outcome(self, test: Test, usual: float, bound: float) -> Outcome:
+        live, early = float(test.values[-1]), self.known < KNOWN_WINDOWS
+        learnt = test.scale.score(test.scale.back(bound), usual)
+        if test.total_alarms and learnt > 1 and self._total_is_rare(test):
+            learnt = 1.0
+        warning, critical = test.least
+        if critical is None or (early and test.early != "page"):
+            limits = Limits(_rounded(max(warning, learnt)), None)
+        else:
+            limits = Limits(_rounded(max(warning, learnt)), _rounded(max(critical, learnt)))
+        if limits.warning == _rounded(warning):
+            reason = "Thresholds are the defaults: the smallest change worth an alarm."
+        elif early:
+            reason = "Thresholds are what chance alone reaches with this many rows."
+        else:
+            reason = f"Thresholds are learnt from how {len(self.recent.windows)} recent sound windows differ."
+        shares = {"reference_share": usual, "live_share": live} if test.scale is SHARE else {}
+        return Outcome(
+            test.name,
+            _rounded(max(0.0, test.scale.score(live, usual))),
+            limits,
+            f"{reason} {self._learning}" if early and self.recent.start else reason,
+            test.sentence(live, usual),
+            {"test": test.name, **shares, **test.details},
+            test.columns,
+            test.explained_by_events,
+        )
+
+    def _total_is_rare(self, test: Test) -> bool:
+        """Say whether a share of 1 passes a more lenient bound, and no window that was found sound has reached it."""
+        past, noise, alpha = SHARE.forward(test.values[:-1]), test.variances, math.sqrt(self.recent.alpha)
+        bound = upper_bound(past, noise[:-1], noise[-1], alpha, trusted=self.trusted)
+        return bool(bound < math.pi / 2 and not (test.values[:-1][self.trusted] >= 1).any())
+
+
+def share_test(
+    name: str, shares: Floats, rows: Floats, least: tuple[float, float | None], what: str, **more: Any
+) -> Test:
+    """Return the test of a rise in a share of `rows` independent rows. `what` completes "20% of ..."."""
+
+    def sentence(live: float, usual: float) -> str:
+        return f"{words.percent(live)} of {what}, against {words.percent(usual)} usually"
+
+    details = {"counted": what, **more.pop("details", {})}
+    return Test(name, SHARE, shares, 0.25 / rows, least, sentence, details=details, **more)
+
+
+def correlation_test(name: str, rhos: Floats, rows: Floats, least: tuple[float, float], what: str, **more: Any) -> Test:
+    """Return the test of a fall in a rank correlation, whichever its usual sign. `what` is the sentence's subject."""
+    sign = math.copysign(1, usual_of(rhos))
+
+    def sentence(live: float, usual: float) -> str:
+        return f"{what}: their rank correlation is {sign * live:.2f}, against {sign * usual:.2f} usually"
+
+    return Test(name, CORRELATION, sign * rhos, 1 / np.maximum(rows - 3, 1), least, sentence, "wait", **more)
+
+
+def saying(sentence: str) -> Callable[[float, float], str]:
+    return lambda *_: sentence
+
+
+def usual_of(values: Floats) -> float:
+    """Return the median of the recent windows' values, which is NaN if they have none."""
+    return float(median(values[:-1])) if len(values) > 1 else math.nan
+
+
+def figure(value: float) -> float:
+    """Round a statistic to five digits, which keeps the history small."""
+    return float(f"{value:.5g}")
+
+
+def _rounded(score: float) -> float:
+    return round(float(score), 6)

@@ -1,0 +1,73 @@
+"""The `values` check: the marks that a fault in a pipeline leaves on one column's values.
+
+A shift in the population leaves none of them, however large or sudden it is. That is drift.
+"""
+
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from driftmon.calibration.constants import SOUND_WINDOWS
+from driftmon.calibration.evidence import Evidence, Outcome
+from driftmon.checks.common import blank_check, too_alike, too_few
+from driftmon.checks.protocol import ColumnCheck, ColumnData, EvaluateColumn, Period
+from driftmon.checks.recent import Recent, Statistics
+from driftmon.checks.series import Windows, figure
+from driftmon.checks.values import labels, numbers, text, timing
+from driftmon.columns import Ints, Labels
+from driftmon.config import Settings
+from driftmon.summaries.cells import OTHER_SEGMENT
+from driftmon.summaries.profile import Profile
+from driftmon.summaries.values import Values
+
+
+def fit(reference: ColumnData, settings: Settings) -> EvaluateColumn:
+    vocabulary = labels.vocabulary_of(reference)
+
+    def evaluate(live: ColumnData, period: Period, segment: str | None) -> Evidence:
+        blank, cell = blank_check(reference.spec, "values", segment), period.live(segment)
+        size, observed = live.profile.sizes.get(cell), live.observe(cell)
+        count = round(size.rows * (1 - observed.missing)) if size and observed else 0
+        if not (size and observed) or count < settings.min_rows:
+            reason = too_few(count, "usable values", "window", settings.min_rows)
+            return Evidence(replace(blank, reason=reason), expected_gap=True)  # `missing` tells if that is unusual
+        if alike := too_alike(size, 1.0, "window", settings.min_rows):
+            return Evidence(replace(blank, reason=alike))
+
+        present, rows = observed.present, _sampled_rows(live.profile, period.index, segment)
+        sample, bins = live.summaries.sample.take(rows), live.profile.sample.bins
+        found: dict[str, Any] = {"rows": figure(max(1.0, observed.cautious_rows))}
+        if isinstance(present, Values):
+            distinct, shares = numbers.distinct_values(present)
+            found |= numbers.statistics(present, distinct, shares, count)
+            found |= labels.of_integers(distinct, shares, count, vocabulary)
+        else:
+            found |= labels.of_counts(present, count, vocabulary)
+        if vocabulary.open and isinstance(sample, Labels):
+            found |= text.statistics(sample)
+        if bins is not None and period.index >= 0:
+            found |= timing.statistics(sample, bins[rows])
+        return Evidence(blank, statistics=found)
+
+    return evaluate
+
+
+def judge(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
+    windows = Windows(statistics, recent)
+    return windows.judge(chain(*(part.tests(windows) for part in (numbers, labels, text, timing))))
+
+
+CHECK = ColumnCheck(0.3, fit, applies=lambda spec: spec.kind != "vector", judge=judge, memory=SOUND_WINDOWS)
+
+
+def _sampled_rows(profile: Profile, period: int, segment: str | None) -> Ints:
+    """Return the positions, among a table's sampled rows, of those in one period and segment."""
+    tags = profile.sample
+    rows = np.flatnonzero(tags.windows == period) if period >= 0 else np.arange(len(tags.windows))
+    if segment is None or tags.segments is None:
+        return rows
+    own = {*profile.layout.segments}
+    inside = [name == segment or (segment == OTHER_SEGMENT and name not in own) for name in tags.segments.names]
+    return rows[np.array(inside, bool)[tags.segments.codes[rows]]]

@@ -1,0 +1,164 @@
+"""Faults in a column's set of labels, be they text, flags or whole numbers: one appears, vanishes or takes over."""
+
+import heapq
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from driftmon.calibration.constants import BURST_RATIO, CORROBORATED, FOREIGN, SOUND_SHARE, STUCK
+from driftmon.checks.protocol import ColumnData
+from driftmon.checks.series import DOUBLINGS, SHARE, Test, Windows, figure, saying, share_test, usual_of
+from driftmon.checks.values.numbers import LOG_VARIANCE, distinct_values
+from driftmon.columns import Floats
+from driftmon.explain import words
+from driftmon.summaries.anonymous import RARE, SHARED_ROWS
+from driftmon.summaries.counts import Counts
+from driftmon.summaries.values import Values
+
+LISTED = 50  # labels of a window: all that hold 2% of its rows
+CLOSED = 0.9  # whole numbers are codes, and not quantities, when the same ones hold this share of every window
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The labels that so many of the reference's rows share that they may be stored, however few a window has."""
+
+    common: Collection[str]
+    open: bool = False  # most rows have other labels, as in free text
+
+
+def vocabulary_of(reference: ColumnData) -> Vocabulary:
+    common: dict[str, float] = {}
+    pools = [cell for cell in reference.profile.sizes if cell.period < 0 and cell.segment is None]
+    for cell in pools:
+        present, size = reference.summaries.cells[cell], reference.profile.sizes[cell]
+        if not present.mass:
+            continue
+        least = (SHARED_ROWS - 1e-6) / size.rows * size.mass / present.mass
+        if isinstance(present, Values):
+            shares = _integers(*distinct_values(present))
+            codes = sum(shares.values()) >= CLOSED
+            common |= {name: share for name, share in shares.items() if codes and share >= least}
+        else:
+            common |= {
+                name: mass / present.mass
+                for name, mass in present.by_label.items()
+                if mass >= least * present.mass and name != RARE
+            }
+    return Vocabulary(frozenset(common), reference.spec.kind == "categorical" and sum(common.values()) < 0.5)
+
+
+def of_counts(counts: Counts, rows: int, vocabulary: Vocabulary) -> dict[str, Any]:
+    masses = counts.masses
+    least = np.partition(masses, -2 * LISTED)[-2 * LISTED] if len(masses) > 2 * LISTED else 0.0
+    largest = [(name, mass / counts.mass) for name, mass in counts.by_label.items() if mass > least and name != RARE]
+    return {"top": figure(masses.max() / counts.mass), **_listing(largest, least / counts.mass, rows, vocabulary)}
+
+
+def of_integers(distinct: Floats, shares: Floats, rows: int, vocabulary: Vocabulary) -> dict[str, Any]:
+    return _listing(_integers(distinct, shares).items(), 0.0, rows, vocabulary) if vocabulary.common else {}
+
+
+def _integers(distinct: Floats, shares: Floats) -> dict[str, float]:
+    """Return the shares of the commonest whole numbers. One that is off by a rounding error still counts."""
+    candidates = np.flatnonzero(shares >= 0.1 / LISTED)
+    whole = candidates[np.abs(distinct[candidates] - np.round(distinct[candidates])) < 1e-3]
+    found: dict[str, float] = {}
+    for value, share in zip(distinct[whole].tolist(), shares[whole].tolist(), strict=True):
+        found[name] = found.get(name := words.exact(round(value)), 0.0) + share
+    return dict(heapq.nlargest(2 * LISTED, found.items(), itemgetter(1)))
+
+
+def _listing(shares: Iterable[tuple[str, float]], beyond: float, rows: int, vocabulary: Vocabulary) -> dict[str, Any]:
+    """List the largest labels that may be named. No label that is missing from `shares` holds more than `beyond`."""
+    common: dict[str, float] = {}
+    others: dict[str, float] = {}
+    cut, unnamed = beyond, beyond
+    for name, share in sorted(shares, key=lambda item: (-item[1], item[0])):
+        room = len(common) + len(others) < LISTED
+        if name in vocabulary.common and room:
+            common[name] = figure(share)
+        elif name in vocabulary.common:
+            cut = max(cut, share)
+        elif room and round(share * rows) >= SHARED_ROWS:
+            others[name] = figure(share)
+        else:
+            unnamed = max(unnamed, share)
+    # `cut` and `unnamed` are the largest shares left out, of the vocabulary's labels and of the others.
+    return {"labels": common, "others": others, "cut": figure(cut), "unnamed": figure(unnamed)}
+
+
+def tests(windows: Windows) -> Iterator[Test]:
+    top, rows = windows["top"], windows["rows"]
+    usual = usual_of(top)
+    if not usual < 1:  # a column that is constant within a window, such as its month, may step or come alive
+        return
+
+    def sentence(*_: float) -> str:
+        stuck = "it is stuck: " if top[-1] > CLOSED else ""
+        return f"{stuck}one value holds {words.percent(top[-1])} of rows, against {words.percent(usual)} usually"
+
+    others = -np.log2(1 - top + 0.5 / rows)
+    yield Test("stuck", DOUBLINGS, others, LOG_VARIANCE / (rows * (1 - usual) + 0.5), STUCK, sentence, "wait")
+    if "labels" in windows.live:
+        yield from _set_tests(windows, rows)
+
+
+def _set_tests(windows: Windows, rows: Floats) -> Iterator[Test]:
+    names, shares = _table(windows)
+    listed = np.isfinite(windows["cut"])
+    past, trusted = shares[:-1][listed[:-1]], windows.trusted[listed[:-1]]
+    if not len(past):
+        return
+    usual, seen = np.sort(past, 0)[(len(past) - 1) // 2], (past > 0).sum(0)
+    steady = seen >= SOUND_SHARE * len(past)
+    if "low" in windows.live and usual[steady].sum() < CLOSED:
+        return
+    shares[~listed] = np.nan
+
+    # A label that only some of the reference's windows have, and always in bulk, may be an earlier fault.
+    vouched = (past[trusted] > 0).any(0) | ((past > 0) & (past < FOREIGN[0])).any(0)
+    unknown = ~vouched & (seen <= (1 - SOUND_SHARE) * len(past))
+    # A recent window's new labels are those that no other window has.
+    new = np.maximum((shares * (unknown | (seen == 1) & (len(past) > 1))).max(1, initial=0), windows["unnamed"])
+    largest = (shares[-1] * unknown).max(initial=0)
+    new[-1] = max(largest, windows.live["unnamed"])
+    name = f" {words.label(names[(shares[-1] * unknown).argmax()])}" if 0 < largest >= new[-1] else ""
+    routine = BURST_RATIO * float(np.sort(new[:-1][listed[:-1]])[int(SOUND_SHARE * (len(past) - 1))])
+    least = min(max(FOREIGN[0], routine), 0.5), min(max(FOREIGN[1], routine), 0.5)
+    what = f"values are {'the' if name else 'one'} new label{name}"
+    yield share_test("new", new, rows, least, what, early="warn", explained_by_events=False)
+
+    # A label that is not listed may only be too small to list.
+    common = {name for own in windows.statistics[-2:] for name in own.get("labels", ())}
+    unlisted = np.where([name in common for name in names], windows.live["cut"], 2 * new[-1] + windows.live["cut"])
+    absent = (shares == 0) & steady & (usual > 2 * unlisted)
+    gone = (usual * absent).max(1, initial=0)
+    if not gone[-1]:
+        return
+    label = int((usual * absent[-1]).argmax())
+    lost = f"{words.label(names[label])} is gone, and usually holds {words.percent(usual[label])} of values"
+    if usual[label] >= FOREIGN[0]:
+        least_lost = (0.99, 0.99 if usual[label] >= FOREIGN[1] else None)
+        details = {"reference_share": float(usual[label]), "live_share": 0.0}
+        yield Test("gone", SHARE, 1 - shares[:, label], 0.25 / rows, least_lost, saying(lost), "wait", details)
+    if new[-1] >= gone[-1] / 2:
+        renamed = saying(f"a label was renamed: {lost}, and {words.percent(new[-1])} of {what}")
+        yield Test("renamed", SHARE, np.minimum(gone, new), 0.25 / rows, CORROBORATED, renamed, "wait")
+
+
+def _table(windows: Windows) -> tuple[list[str], Floats]:
+    """Return every listed label, and its share in each window."""
+    places: dict[str, int] = {}
+    rows, columns, values = [], [], []
+    for row, own in enumerate(windows.statistics):
+        listed = {**own.get("labels", {}), **own.get("others", {})}
+        rows += [row] * len(listed)
+        columns += [places.setdefault(name, len(places)) for name in listed]
+        values += listed.values()
+    shares = np.zeros((len(windows.statistics), len(places)))
+    shares[rows, columns] = values
+    return list(places), shares

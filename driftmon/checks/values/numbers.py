@@ -1,0 +1,186 @@
+"""Faults in a numeric column: a change of units, sentinels and far values, and gaps filled with one value."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from driftmon.calibration.constants import CORROBORATED, FAR, FILL_RATIO, FOREIGN, RESCALED, SOUND_SHARE, SPOILT
+from driftmon.checks.series import DOUBLINGS, Test, Windows, figure, saying, share_test, usual_of
+from driftmon.columns import Floats
+from driftmon.explain import words
+from driftmon.summaries.anonymous import SHARED_ROWS
+from driftmon.summaries.values import Values
+
+LOG_VARIANCE = 1 / math.log(2) ** 2  # of the base-2 logarithm of a count, times that count
+DIGITS = 6  # float32 holds no more
+UNROUNDED = -400  # stands for the last place of a value that uses all its digits
+TIED_ROWS = 3  # an extreme value that this many rows share is no stray reading
+
+
+def distinct_values(values: Values) -> tuple[Floats, Floats]:
+    """Return each distinct value, ascending, and its share of the rows."""
+    starts = np.flatnonzero(np.concatenate([[True], values.sorted[1:] != values.sorted[:-1]]))
+    masses = (
+        np.diff(starts, append=len(values.sorted))
+        if values.weights is None
+        else np.add.reduceat(values.weights, starts)
+    )
+    return values.sorted[starts], masses / values.mass
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def statistics(values: Values, distinct: Floats, shares: Floats, rows: int) -> dict[str, Any]:
+    """Describe one window's values. A figure that cannot be had, such as a constant's spread, is left out."""
+    low, lower, middle, upper, high = values.quantiles([0.01, 0.25, 0.5, 0.75, 0.99]).tolist()
+    tied = np.round(shares[[0, -1]] * rows) >= TIED_ROWS
+    low, high = float(distinct[0]) if tied[0] else low, float(distinct[-1]) if tied[1] else high
+    zero = float(values.cdf(0.0) - values.cdf(0.0, "left"))
+    spike, spike_value = _spike(distinct, shares)
+    sentinel = _negative_sentinel(values, distinct, shares)
+    found = {
+        "top": shares.max(),
+        "distinct": len(distinct),
+        "zero": zero,
+        "spike": spike,
+        "sentinel": sentinel,
+        "above_one": 1 - values.cdf(1.0 + 10.0**-DIGITS),
+        "size": _log_distance(values, 0.0),
+        "spread": _log_distance(values, middle),
+        "decimal": _decimal_place(distinct),
+    }
+    # Quantiles are kept to a thousandth of their range, so that none is a row's own value.
+    places = 3 - math.floor(math.log10(span)) if (span := high / 2 - low / 2 or abs(high)) else 0
+    quantiles = {"low": low, "lower": lower, "upper": upper, "high": high}
+    return {
+        **{name: figure(value) for name, value in found.items() if math.isfinite(value)},
+        **{
+            name: round(value, places) if abs(value) < 1e300 else math.copysign(1e300, value)
+            for name, value in quantiles.items()
+        },
+        **({"spike_value": spike_value} if spike * rows >= SHARED_ROWS else {}),
+    }
+
+
+def _spike(distinct: Floats, shares: Floats) -> tuple[float, float]:
+    """Return the largest share of one value, and that value.
+
+    An end of the range does not count unless it stands apart, since a sensor's floor or a cap gathers rows by nature.
+    """
+    counted = shares.copy()
+    if len(distinct) > 2:
+        first, second, last_but_one, last = distinct[[0, 1, -2, -1]]
+        counted[0] *= second - first >= last - second or first < 0 <= second
+        counted[-1] *= last - last_but_one >= last_but_one - first
+    return float(counted.max()), float(distinct[counted.argmax()])
+
+
+def _negative_sentinel(values: Values, distinct: Floats, shares: Floats) -> float:
+    """Return the share of the only negative value, if it is further from the rest than their lowest tenth is wide."""
+    if len(distinct) < 2 or not distinct[0] < 0 <= distinct[1]:
+        return 0.0
+    tenth = values.quantiles(shares[0] + (1 - shares[0]) / 10)
+    return float(shares[0]) if distinct[1] - distinct[0] > tenth - distinct[1] else 0.0
+
+
+def _log_distance(values: Values, centre: float) -> float:
+    """Return log2 of the median distance from `centre`, among the values that differ from it."""
+    below, above = float(values.cdf(centre, "left")), 1 - float(values.cdf(centre))
+    if below + above < 1e-12:
+        return math.nan
+    levels = (np.arange(51) + 0.5) / 51 * (below + above)
+    others = values.quantiles(np.where(levels < below, levels, levels + 1 - below - above))
+    distance = float(np.sort(np.abs(others - centre))[25])
+    return math.log2(distance) if distance else math.nan
+
+
+def _decimal_place(distinct: Floats) -> float:
+    """Return the place of the last digit that values use: 0 for whole numbers, -2 for cents, 3 for round thousands."""
+    sizes = np.abs(distinct[:: 1 + len(distinct) // 32])
+    sizes = sizes[sizes > 1e-300, None]
+    if not len(sizes):
+        return math.nan
+    places = np.floor(np.log10(sizes)) - np.arange(DIGITS + 1)
+    multiples = sizes / 10**places
+    whole = np.abs(multiples - np.round(multiples)) <= multiples * 1.5e-7
+    places[:, -1], whole[:, -1] = UNROUNDED, True
+    # One value in ten ends in 0 by chance, and a few may be interpolated, so the lower quartile is taken.
+    return float(np.sort(places[np.arange(len(sizes)), whole.argmax(1)])[len(sizes) // 4])
+
+
+def tests(windows: Windows) -> Iterator[Test]:
+    if "low" in windows.live and np.isfinite(windows["low"][:-1]).any():
+        yield from _unit_tests(windows)
+        yield from _range_tests(windows)
+        yield from _fill_tests(windows)
+
+
+def _unit_tests(windows: Windows) -> Iterator[Test]:
+    """New units multiply the values' size, their spread and their last decimal place alike. Two of these must agree."""
+    size, spread, place = (own - usual_of(own) for own in map(windows.__getitem__, ("size", "spread", "decimal")))
+    distinct, sign = windows["distinct"], 1 if size[-1] > 0 else -1
+
+    def sentence(live: float, usual: float) -> str:
+        now = windows.live["size"]
+        typical = f"typically {words.number(2**now)}, against {words.number(2 ** (now - size[-1]))} usually"
+        if live - usual < RESCALED[0]:
+            return f"values are {typical}"
+        times = words.number(2 ** min(abs(size[-1]), 1000), 2)
+        return f"values are {times} times {'larger' if sign > 0 else 'smaller'}, as if in other units: {typical}"
+
+    # Rounded values that keep their last place are less likely to have new units, as on a stormy day at an airport.
+    doubt = not place[-1] and windows.live.get("decimal") != UNROUNDED
+    least = RESCALED[0] + doubt, RESCALED[1] + doubt
+    yield Test("units", DOUBLINGS, np.minimum(sign * size, sign * spread), LOG_VARIANCE / distinct, least, sentence)
+    # A single value may be round by chance, so coarser values need two more zeros between them.
+    moved = sign * place * (distinct if sign > 0 else 2) >= 2
+    if moved[-1] and moved[:-1].mean() <= 1 - SOUND_SHARE:
+        yield Test("units", DOUBLINGS, np.where(moved, sign * size, 0 * size), 0 * distinct, RESCALED, sentence)
+
+
+def _range_tests(windows: Windows) -> Iterator[Test]:
+    """Far values are measured from the window's own quartiles, so that a column that moves takes its range along."""
+    low, lower, upper, high, rows = map(windows.__getitem__, ("low", "lower", "upper", "high", "rows"))
+    least, most = -_upper_quartile(-low), _upper_quartile(high)
+    width = most - least
+    if not width or usual_of(windows["top"]) >= 1:  # a constant has no range to go by, but it has a size
+        width = max(width, abs(most)) or 1.0
+    widths = np.maximum(width, upper - lower)
+    variances = LOG_VARIANCE / (rows * (1 - usual_of(windows["top"])) + 0.5)  # the range rests on the rows that vary
+    for name, end, reach in (("below", low, lower - low), ("above", high, high - upper)):
+        said = "values reach {}, and usually lie between {} and {}".format(*words.numbers(end[-1], least, most))
+        yield Test(name, DOUBLINGS, np.log2(widths + reach) - np.log2(widths), variances, FAR, saying(said))
+    if least >= 0:
+        sentinels = windows["sentinel"]
+        what = f"values are {words.exact(low[-1])}" if sentinels[-1] and low[-1] < 0 else "values are negative"
+        yield share_test("negative", sentinels, rows * np.inf, CORROBORATED, what)
+    if least >= 0 and usual_of(high) >= 0.5 and most <= 1 and usual_of(windows["distinct"]) > SHARED_ROWS:
+        yield share_test("bounds", windows["above_one"], rows, FOREIGN, "values are above 1")  # a probability
+
+
+def _fill_tests(windows: Windows) -> Iterator[Test]:
+    """Gaps are filled with zero, or with some other constant such as a mean.
+
+    Where one value usually holds most rows, as in a flag, the shares of values are the population's mix.
+    """
+    if usual_of(windows["top"]) >= 0.5:
+        return
+    value = windows.live.get("spike_value")
+    named = "one and the same" if value is None else f"exactly {words.exact(value)}"
+    fills = {"zero": "exactly 0", "spike": named}
+    if windows["spread"][-1] < usual_of(windows["spread"]) - 1:  # a column that narrows gathers on few values by itself
+        del fills["spike"]
+    for name, what in fills.items():
+        shares = windows[name]
+        usual = usual_of(shares if name == "zero" else windows["top"])
+        tripled = (FILL_RATIO - 1) * usual / (1 - usual)
+        if tripled < 1:
+            least = max(SPOILT[0], tripled), max(SPOILT[1], tripled)
+            yield share_test(name, shares, windows["rows"], least, f"values are {what}", early="wait")
+
+
+def _upper_quartile(values: Floats) -> float:
+    """Return the largest of the recent windows' values, once those that may be faults are set aside."""
+    ordered = np.sort(values[:-1][np.isfinite(values[:-1])])
+    return float(ordered[math.ceil(SOUND_SHARE * len(ordered)) - 1])
