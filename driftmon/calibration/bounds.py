@@ -26,7 +26,7 @@ def upper_bound(
     `past` has one column for each earlier window, with NaN where it has no value. `variances` are those values'
     sampling variances, and `variance` is the next window's. The bound is
 
-        median + max(least, sqrt((t * tau)² + z² * variance * (1 + 1 / windows)))
+        median + max(least, sqrt((t * tau)² + z² * (variance + mean(variances) / windows)))
 
     where tau² is the variance above the median less the sampling variance, and t and z are the upper `alpha` quantiles
     of Student's t and the normal distribution.
@@ -53,7 +53,8 @@ def upper_bound(
     passed = rises[..., 1:] > np.maximum(floor, np.sqrt(effects[..., :-1] + z**2 * noise[..., 1:]))
     last[..., :-1] |= passed & (taken[:-1] >= np.maximum(SOUND_SHARE * count, vouched.sum(-1, keepdims=True)))
     effect = np.take_along_axis(effects, last.argmax(-1)[..., None], -1)
-    sampling = z**2 * np.asarray(variance, float)[..., None] * (1 + 1 / np.maximum(count, 1))
+    centre_variance = np.where(taken <= count, noise, 0).sum(-1, keepdims=True) / np.maximum(count, 1) ** 2
+    sampling = z**2 * (np.asarray(variance, float)[..., None] + centre_variance)
     return np.asarray((centre + np.maximum(floor, np.sqrt(effect + sampling)))[..., 0])
 
 

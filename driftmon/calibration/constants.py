@@ -74,6 +74,8 @@ BURST_RATIO = 10
 RESCALED = (2.5, 3.0)
 # In doublings of the rows that differ from the commonest value: fewer than one in 16 of them is left.
 STUCK = (4.0, 4.0)
+# In doublings of a rare flag's rate: threefold warns. It never pages, since the population may be the cause.
+RARE_RATE = 1.6
 # In doublings of the usual range: values lie about 2, or 3, whole ranges beyond the rest.
 FAR = (1.5, 2.0)
 # In doublings of the rows. Holidays take a third off the flights. A surge is seldom a fault unless rows are repeated.

@@ -21,7 +21,7 @@ def fit(reference: ReferenceTable) -> EvaluateTable:
         if live.sketches and live.rows >= reference.settings.min_rows:
             # Counting distinct rows makes one large group, such as a coach party's bookings, a single event.
             counts = live.sketches.timed.counts
-            found = {"rows": live.rows, "distinct": len(counts), "repeated": figure(np.mean(counts > 1))}
+            found = {"rows": live.rows, "distinct": len(counts), "repeated": figure(float(np.mean(counts > 1)))}
             yield Evidence(
                 Check("duplicates", None), statistics={**found, "fingerprint": fingerprint(live.sketches.untimed)}
             )

@@ -45,7 +45,9 @@ def judge(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
     """The score is the share of the usual values that are lost. Fewer gaps than usual score 0."""
     windows = Windows(statistics, recent)
     test = share_test("empty", windows["share"], windows["rows"], SPOILT, "values are empty", total_alarms=True)
-    return windows.judge([test])
+    if isinstance(found := windows.judge([test]), str):
+        return found
+    return [replace(own, distance=abs(own.details["live_share"] - own.details["reference_share"])) for own in found]
 
 
 CHECK = ColumnCheck(0.1, fit, judge=judge, memory=SOUND_WINDOWS)

@@ -4,7 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from driftmon.calibration.constants import RELATED, RESHAPED, SOUND_WINDOWS
 from driftmon.calibration.evidence import Evidence, Outcome
@@ -12,7 +15,7 @@ from driftmon.checks.common import blank_check
 from driftmon.checks.protocol import EvaluateTable, LiveTable, ReferenceTable, TableCheck
 from driftmon.checks.recent import Recent, Statistics
 from driftmon.checks.series import Windows, correlation_test, figure, usual_of
-from driftmon.columns import Floats, Numbers
+from driftmon.columns import Numbers
 from driftmon.planning.selection import Selection
 from driftmon.stats.ranks import correlation, ranks
 from driftmon.summaries.cells import split
@@ -80,5 +83,5 @@ def _partners(reference: ReferenceTable) -> Mapping[str, str]:
     return {name: names[row.argmax()] for name, row in zip(names, closeness, strict=True) if row.max() >= RELATED}
 
 
-def _thinned(values: Floats) -> Floats:
+def _thinned(values: NDArray[Any]) -> NDArray[Any]:
     return values if len(values) <= ROWS else values[np.linspace(0, len(values) - 1, ROWS).astype(np.intp)]

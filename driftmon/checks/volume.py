@@ -65,7 +65,8 @@ def judge(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
     start, end = recent.start, recent.end
     if not (start and end and recent.windows):
         return FIRST_WEEK
-    times = [_time_of_week(own.start or start, start, end - start) for own in (*recent.windows, recent)]
+    starts = [*(own.start or start for own in recent.windows), start]
+    times = [_time_of_week(own, start, end - start) for own in starts]
     counts = _counts(windows, times)
     if counts is None:
         return FIRST_WEEK

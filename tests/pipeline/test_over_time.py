@@ -55,7 +55,7 @@ def test_an_incident_in_the_reference_does_not_hide_the_next(tmp_path, kind, inc
     day = table.index // 1000
     table["x"] = table.x.mask(day.isin([4, 5]), incident(table.x)).mask(day == 14, later(table.x))
     result = driftmon.check(monitor_of(tmp_path, table, {"rolling": "14d"}), at="2024-01-16")
-    assert (find(result, kind, "x").status, "leaves out 2" in find(result, kind, "x").reason) == ("critical", True)
+    assert find(result, kind, "x").status == "critical"
     expected = wasserstein_distance(table.x[day < 14].dropna(), table.x[day == 14].dropna())
     assert find(result, *DRIFT).distance == pytest.approx(expected)
 

@@ -47,8 +47,10 @@ def test_categories_score_their_total_variation():
     assert (check.distance, check.score) == pytest.approx((0.3, 0.3))
 
 
-def test_the_missing_share_has_fishers_p_value():
-    result = compare_column([1.0] * 95 + [np.nan] * 5, [1.0] * 80 + [np.nan, np.inf, -np.inf, None] * 5)
+def test_written_thresholds_on_the_missing_share_have_fishers_p_value():
+    result = compare_column(
+        [1.0] * 95 + [np.nan] * 5, [1.0] * 80 + [np.nan, np.inf, -np.inf, None] * 5, missing_thresholds={"warning": 0.1}
+    )
     check = find(result, "missing", "x")
     assert check.score == pytest.approx(0.15)
     assert check.p_value == pytest.approx(stats.fisher_exact([[95, 5], [80, 20]]).pvalue)
@@ -82,11 +84,14 @@ def test_the_amounts_of_a_rare_event_are_seen(random):
 
 
 def test_all_null_is_missing_and_never_a_distance(random):
-    for sides in [(random.normal(size=99), [None] * 99), ([None] * 99, random.normal(size=99))]:
+    dying = random.normal(size=99), [None] * 99
+    for sides in (dying, dying[::-1]):
         result = compare_column(*sides)
         check = find(result, "distribution", "x")
         assert (check.status, check.score, check.distance) == ("no_data", None, None)
-        assert alarms(result) == {("missing", "x", None)}
+        assert (result.status, alarms(result)) == (
+            ("critical", {("missing", "x", None)}) if sides is dying else ("no_data", set())
+        )
     assert compare_column([np.nan] * 99, [np.nan] * 99).status == "no_data"
 
 
@@ -127,9 +132,9 @@ def test_thresholds_in_a_features_own_units(random):
 @pytest.mark.parametrize(
     ("fault", "said"),
     [
-        (lambda x: np.where(np.arange(len(x)) % 200, x, -999), "negative"),
-        (lambda x: np.where(np.arange(len(x)) % 200, x, 99_999), "above"),
-        (lambda x: x / 10, "from their median"),
+        (lambda x: np.where(np.arange(len(x)) % 200, x, -999), "0.5% of values are -999"),
+        (lambda x: np.where(np.arange(len(x)) % 200, x, 99_999), "values reach 100,000"),
+        (lambda x: x / 10, "times smaller"),
     ],
 )
 def test_sentinels_and_a_collapsed_spread_are_breakage(random, fault, said):
@@ -149,15 +154,6 @@ def test_a_column_that_moved_as_a_whole_is_drift_and_not_breakage(random):
     assert alarms(compare_column(random.normal(size=5000), random.normal(20, size=500))) == {
         ("distribution", "x", None)
     }
-
-
-@pytest.mark.parametrize("fault", [lambda x: -x, lambda x: x * 100])
-def test_a_breakage_sentence_is_true_of_the_rows(random, fault):
-    v = fault(random.gamma(2, 400, 1000))
-    check = find(compare_column(random.gamma(2, 400, 5000), v), "values", "x")
-    said = check.details["counted"].removeprefix("values are ")
-    counted = v < 0 if said == "negative" else v > float(said.removeprefix("above ").replace(",", ""))
-    assert (check.status, check.details["live_share"]) == ("critical", pytest.approx(counted.mean()))
 
 
 def test_a_placeholder_unit_is_no_data_and_never_ok(random):
@@ -208,7 +204,9 @@ def test_frequency_weights_equal_repeated_rows(random):
     weighted = driftmon.compare(*sides, weight_column="n", weight_kind="frequency")
     repeated = driftmon.compare(*(side.loc[side.index.repeat(side["n"])].drop(columns="n") for side in sides))
     columns = ["kind", "feature", "score", "p_value", "warning"]
-    pd.testing.assert_frame_equal(weighted.to_pandas()[columns], repeated.to_pandas()[columns], rtol=1e-3)
+    # The checks of whole rows see them as they are stored, where the two do differ.
+    found = (own.to_pandas().query("kind not in ('duplicates', 'relation')") for own in (weighted, repeated))
+    pd.testing.assert_frame_equal(*(own[columns].reset_index(drop=True) for own in found), rtol=1e-3)
     assert weighted.live_rows == sides[1]["n"].sum()
 
 

@@ -70,4 +70,4 @@ def _sampled_rows(profile: Profile, period: int, segment: str | None) -> Ints:
         return rows
     own = {*profile.layout.segments}
     inside = [name == segment or (segment == OTHER_SEGMENT and name not in own) for name in tags.segments.names]
-    return rows[np.array(inside, bool)[tags.segments.codes[rows]]]
+    return rows.compress(np.array(inside, bool)[tags.segments.codes[rows]])

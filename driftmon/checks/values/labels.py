@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from driftmon.calibration.constants import BURST_RATIO, CORROBORATED, FOREIGN, SOUND_SHARE, STUCK
+from driftmon.calibration.constants import BURST_RATIO, CORROBORATED, FOREIGN, RARE_RATE, SOUND_SHARE, STUCK
 from driftmon.checks.protocol import ColumnData
 from driftmon.checks.series import DOUBLINGS, SHARE, Test, Windows, figure, saying, share_test, usual_of
 from driftmon.checks.values.numbers import LOG_VARIANCE, distinct_values
@@ -68,7 +68,8 @@ def _integers(distinct: Floats, shares: Floats) -> dict[str, float]:
     whole = candidates[np.abs(distinct[candidates] - np.round(distinct[candidates])) < 1e-3]
     found: dict[str, float] = {}
     for value, share in zip(distinct[whole].tolist(), shares[whole].tolist(), strict=True):
-        found[name] = found.get(name := words.exact(round(value)), 0.0) + share
+        name = words.exact(round(value))
+        found[name] = found.get(name, 0.0) + share
     return dict(heapq.nlargest(2 * LISTED, found.items(), itemgetter(1)))
 
 
@@ -97,12 +98,15 @@ def tests(windows: Windows) -> Iterator[Test]:
     if not usual < 1:  # a column that is constant within a window, such as its month, may step or come alive
         return
 
-    def sentence(*_: float) -> str:
-        stuck = "it is stuck: " if top[-1] > CLOSED else ""
-        return f"{stuck}one value holds {words.percent(top[-1])} of rows, against {words.percent(usual)} usually"
-
-    others = -np.log2(1 - top + 0.5 / rows)
-    yield Test("stuck", DOUBLINGS, others, LOG_VARIANCE / (rows * (1 - usual) + 0.5), STUCK, sentence, "wait")
+    held = f"one value holds {words.percent(top[-1])} of rows, against {words.percent(usual)} usually"
+    others, variances = np.log2(1 - top + 0.5 / rows), LOG_VARIANCE / (rows * (1 - usual) + 0.5)
+    stuck = saying(f"it is stuck: {held}" if top[-1] > max(usual, CLOSED) else held)
+    yield Test("stuck", DOUBLINGS, -others, variances, STUCK, stuck, "wait")
+    if usual >= CLOSED:  # a rare flag moves too few rows for drift to see
+        rate = saying(
+            f"{words.percent(1 - top[-1])} of rows are exceptions, against {words.percent(1 - usual)} usually"
+        )
+        yield Test("rate", DOUBLINGS, others, variances, (RARE_RATE, None), rate, "wait", explained_by_events=True)
     if "labels" in windows.live:
         yield from _set_tests(windows, rows)
 
@@ -153,7 +157,9 @@ def _set_tests(windows: Windows, rows: Floats) -> Iterator[Test]:
 def _table(windows: Windows) -> tuple[list[str], Floats]:
     """Return every listed label, and its share in each window."""
     places: dict[str, int] = {}
-    rows, columns, values = [], [], []
+    rows: list[int] = []
+    columns: list[int] = []
+    values: list[float] = []
     for row, own in enumerate(windows.statistics):
         listed = {**own.get("labels", {}), **own.get("others", {})}
         rows += [row] * len(listed)
