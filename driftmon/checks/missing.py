@@ -68,4 +68,4 @@ def missing_test(reference: Observed[Any]) -> FittedTest[Observed[Any]]:
         details = {"reference_share": before, "live_share": live.missing}
         return TestResult(change, null, change, details=details, sentence=said)
 
-    return FittedTest(AGAINST_REFERENCE, run, Bounds(*SPOILT), Variation(), explained_by_events=False)
+    return FittedTest(AGAINST_REFERENCE, run, Bounds(*SPOILT, ceiling=1.0), Variation(), explained_by_events=False)
