@@ -9,7 +9,8 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from driftmon.alerting.results import Amendments, State, judge
+from driftmon.alerting.results import judge
+from driftmon.alerting.state import Amendments, State
 from driftmon.calibration.evidence import Evidence, Verdict
 from driftmon.calibration.thresholds import apply_thresholds
 from driftmon.checks.protocol import LiveTable

@@ -11,18 +11,16 @@ from driftmon.calibration.constants import CRITICAL_RARITY, JUMP, MIN_WINDOWS
 from driftmon.calibration.evidence import DRIFT, Outcome, Verdict
 from driftmon.calibration.variation import prediction_bound
 from driftmon.checks.distribution.position import as_points, distances, is_constant, own_scale
-from driftmon.checks.recent import Observation, Recent, Statistics
+from driftmon.checks.recent import Recent, Statistics
 from driftmon.planning.periods import ReferencePeriod
 from driftmon.result import Limits
 
 
-def remembered(verdict: Verdict) -> Statistics | None:
-    """Return what later windows need to know of a drift check."""
-    return verdict.position and {
-        **verdict.position,
-        "pressure": round(verdict.check.pressure, 4),
-        "status": verdict.check.status,
-    }
+def remembered(verdict: Verdict, recent: Recent, step: int) -> Statistics:
+    """Return what later windows need to know of a drift check. A `spell` is a run of critical windows after a jump."""
+    check, before = verdict.check, recent.windows[-1].statistics if recent.windows else {}
+    spell = check.status == "critical" and (step > 1 or before.get("spell", False))
+    return {**(verdict.position or {}), "pressure": round(check.pressure, 4), "spell": spell}
 
 
 def despite_broken_reference(
@@ -62,13 +60,13 @@ def with_live_variation(verdict: Verdict, recent: Recent) -> Verdict:
     """Raise `auto` thresholds by how the live windows differ, where the reference has too few windows to show that.
 
     The differences are between neighbours, so neither a lasting shift nor a slow one is learnt as variation. Nor
-    is the step into an alarm, or out of it.
+    is the jump into a critical spell, or out of it.
     """
     if verdict.learnt or not verdict.position or not verdict.outcomes:
         return verdict
     past = [own.statistics for own in recent.windows if own.start or own.judged]
     past = [own for own in past if len(own.get("centre", ())) == len(verdict.position.get("centre", ()))]
-    alike = np.diff([own.get("status", "ok") == "ok" for own in past]) == 0
+    alike = ~np.diff([own.get("spell", False) for own in past]).astype(bool)
     if (usable := int(alike.sum()) + bool(past)) < MIN_WINDOWS:
         note = f" How windows vary is not learnt yet: learning needs {MIN_WINDOWS}, and there are {usable}."
         return verdict.with_outcomes([replace(own, reason=own.reason + note) for own in verdict.outcomes])
@@ -101,49 +99,47 @@ def step(verdict: Verdict, recent: Recent) -> int:
     """
     if not (verdict.position and verdict.outcomes) or verdict.outcomes[0].score < verdict.outcomes[0].least:
         return 0
-    outcome, windows = verdict.outcomes[0], _precedents(recent)
-    past = [own.statistics for own in windows]
+    outcome, past = verdict.outcomes[0], [own.statistics for own in recent.windows]
+    precedents = _precedents(recent)
     # Over windows that nobody saw, a slow change adds up as a random walk does.
     unseen = math.sqrt(1 + min(recent.gaps, default=0))
     if verdict.check.kind == "joint":
-        lately = max([1.0, *(own["pressure"] for own in past)])
+        lately = max([1.0, *(past[index]["pressure"] for index in precedents)])
         return 2 * (verdict.check.pressure >= JUMP * lately * unseen)
-    if not past:
+    if not precedents:
         return 2
     points = as_points([*past, verdict.position])
-    apart = distances(points[:, None], points[None], outcome.scale)
-    *usual, now = (apart[index, :index].min() for index in range(1, len(points)))
-    trusted, deviation = np.array([own.judged for own in windows[1:]], bool), math.sqrt(2) * outcome.deviation
+    apart = distances(points[:, None], points[None], max(outcome.scale, own_scale(past[-1:])))
+    # The jump that began a spell alarmed, and so says nothing of what is usual.
+    ordinary = [at for at in range(1, len(past)) if past[at - 1].get("spell") or not past[at].get("spell")]
+    now, usual = apart[-1, precedents].min(), np.array([apart[at, :at].min() for at in ordinary])
+    trusted, deviation = (
+        np.array([recent.windows[at].judged for at in ordinary], bool),
+        math.sqrt(2) * outcome.deviation,
+    )
 
     def passes(least: float, alpha: float) -> bool:
-        return bool(
-            now >= max(least, math.sqrt(2) * outcome.noise, unseen * prediction_bound(usual, deviation, alpha, trusted))
-        )
+        bound = unseen * prediction_bound(usual, deviation, alpha, trusted)
+        return bool(now >= max(least, math.sqrt(2) * outcome.noise, bound))
 
     if not passes(outcome.least or DRIFT.warning, recent.alpha):
         return 0
-    vouched = np.compress(trusted, usual)
     calendar = len(past) >= MIN_WINDOWS and 2 * sum(map(is_constant, past)) > len(past)
-    return 1 + (
-        not calendar and passes(max(DRIFT.critical, JUMP * max(vouched, default=0)), recent.alpha / CRITICAL_RARITY)
-    )
+    least = max(DRIFT.critical, JUMP * usual.max(initial=0, where=trusted))
+    return 1 + (not calendar and passes(least, recent.alpha / CRITICAL_RARITY))
 
 
-def _precedents(recent: Recent) -> list[Observation]:
-    """Leave out critical windows whose spell is over, so that a shift is as sudden the fifth time as the first.
+def _precedents(recent: Recent) -> list[int]:
+    """Leave out the critical spells that are over, so that a shift is as sudden the fifth time as the first.
 
     The window of a week before stays: what comes every week is a rhythm.
     """
-    statuses = [own.statistics.get("status") for own in recent.windows]
-    spell = max((index for index, status in enumerate(statuses) if status in (None, "ok")), default=-1)
+    calm = [index for index, own in enumerate(recent.windows) if not own.statistics.get("spell")]
     week_before = recent.start and recent.start.replace(tzinfo=None) - timedelta(weeks=1)
-    return [
-        own
-        for index, own in enumerate(recent.windows)
-        if statuses[index] != "critical"
-        or index > spell
-        or (own.start and own.start.replace(tzinfo=None) == week_before)
+    weekly = [
+        at for at, own in enumerate(recent.windows) if own.start and own.start.replace(tzinfo=None) == week_before
     ]
+    return [*calm, *weekly, *range(max(calm, default=-1) + 1, len(recent.windows))]
 
 
 def after_step(verdict: Verdict) -> Verdict:

@@ -12,7 +12,7 @@ from driftmon.config import Thresholds
 from driftmon.result import Limits
 from driftmon.stats.nulls import ONE_SIGMA
 
-_BY_CHANCE = "Chance alone reaches the largest possible score with this many rows and labels."
+_BY_CHANCE = "Chance alone, or an ordinary window, reaches the largest possible score with this many rows and labels."
 _TOO_HIGH = "Its thresholds lie above the largest possible score, so it could never alarm. Lower them."
 
 
@@ -80,8 +80,9 @@ def _auto_limits(
     rarer = (
         max(min(variation.bound(alpha / CRITICAL_RARITY), 2 * test.most_learnt), test.least_learnt) * result.exposure
     )
-    # A score that has a ceiling keeps room to alarm: half of what the reference's furthest window leaves.
-    room = (max(floors[0], variation.scores.max(initial=0) * result.exposure) + bounds.ceiling) / 2
+    # A score that has a ceiling keeps room to alarm, halfway up from the reference's furthest window, if there is any.
+    furthest = max(floors[0], variation.scores.max(initial=0) * result.exposure)
+    room = furthest + max((bounds.ceiling - furthest) / 2, bounds.warning)
     warning = max(bounds.warning, floors[0], min(math.hypot(floors[0], learnt), room))
     critical = max(bounds.critical, warning, min(math.hypot(floors[1], rarer), (warning + bounds.ceiling) / 2))
     if warning == bounds.warning:

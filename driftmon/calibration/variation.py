@@ -88,7 +88,8 @@ def share_variation(shares: Floats, rows: Floats, widths: Floats, *, cumulative:
     rarer = np.minimum(overall, 1 - overall).clip(0)
     rest, variances = rest_of(shares, rows)
     deviations = np.sqrt(np.outer(variances, rarer * (1 - rarer))) * widths
-    means = np.minimum(_ABSOLUTE_MEAN * deviations, 2 * rarer * widths).sum(axis=1)
+    expected = np.minimum(np.outer(1 / variances, rarer), 1)  # under one row, the gap is that of a Poisson count
+    means = np.minimum(_ABSOLUTE_MEAN * deviations, 2 * rarer * widths * np.exp(-expected)).sum(axis=1)
     # The gaps of a CDF rise and fall together, and those of labels nearly independently.
     spread = deviations.sum(axis=1) ** 2 if cumulative else np.square(deviations).sum(axis=1)
     return Variation(np.abs(shares - rest) @ widths, means, _ABSOLUTE_VARIANCE * spread)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from driftmon.alerting.results import Amendments
+from driftmon.alerting.state import Amendments
 from driftmon.config import Monitor, nearest
 from driftmon.errors import ConfigError
 from driftmon.operations.ledger import Acceptance, Ledger

@@ -19,7 +19,8 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from driftmon import storage
-from driftmon.alerting.results import Amendments, State, judge
+from driftmon.alerting.results import judge
+from driftmon.alerting.state import Amendments, State
 from driftmon.config import Monitor
 from driftmon.errors import DataError
 from driftmon.measuring.measurement import Measurement

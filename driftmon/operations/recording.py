@@ -6,7 +6,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from driftmon import pipeline
-from driftmon.alerting.results import State, judge
+from driftmon.alerting.results import judge
+from driftmon.alerting.state import State
 from driftmon.config import Monitor
 from driftmon.errors import DataError, DriftmonError
 from driftmon.measuring.measurement import Measurement

@@ -32,11 +32,8 @@ class RobustScale:
 
     @classmethod
     def of(cls, reference: Values, rows: float) -> Self:
-        if sentinels := _sentinels(reference):
-            kept = ~np.isin(reference.sorted, sentinels)
-            rest = Values(reference.sorted[kept], None if reference.weights is None else reference.weights[kept])
-            return replace(cls._of(rest, rows * rest.mass / reference.mass), sentinels=sentinels)
-        return cls._of(reference, rows)
+        rest, sentinels = without_sentinels(reference)
+        return replace(cls._of(rest, rows * rest.mass / reference.mass), sentinels=sentinels)
 
     @classmethod
     def _of(cls, reference: Values, rows: float) -> Self:
@@ -62,6 +59,14 @@ def trimmed_range(values: Values, rows: float, tail: float) -> tuple[float, floa
     cut = min(0.5, max(tail * (1 - tied), 1.5 / rows))
     low, high = values.quantiles([cut, 1 - cut]).tolist()
     return low, median, high
+
+
+def without_sentinels(values: Values) -> tuple[Values, tuple[float, ...]]:
+    """Return the values that are no sentinels, and the sentinels."""
+    if not (sentinels := _sentinels(values)):
+        return values, ()
+    kept = ~np.isin(values.sorted, sentinels)
+    return Values(values.sorted[kept], None if values.weights is None else values.weights[kept]), sentinels
 
 
 def _sentinels(values: Values) -> tuple[float, ...]:

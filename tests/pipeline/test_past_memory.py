@@ -8,7 +8,8 @@ import pytest
 from scipy.stats import wasserstein_distance
 
 import driftmon
-from driftmon.alerting.results import State, judge
+from driftmon.alerting.results import judge
+from driftmon.alerting.state import State
 from driftmon.config import as_monitor
 from driftmon.operations.fitting import fit
 from driftmon.operations.shards import measure_shards, plan_shards, summarise_shard

@@ -14,7 +14,8 @@ from pyiceberg.transforms import DayTransform
 from scipy.stats import wasserstein_distance
 
 import driftmon
-from driftmon.alerting.results import State, judge
+from driftmon.alerting.results import judge
+from driftmon.alerting.state import State
 from driftmon.config import as_monitor
 from driftmon.errors import ConfigError, DataError
 from driftmon.operations.checking import window_at

@@ -10,6 +10,7 @@ from driftmon.columns import Floats
 from driftmon.explain.explanation import FEW, rounded
 from driftmon.summaries.counts import Counts
 from driftmon.summaries.observed import Observed
+from driftmon.summaries.scale import without_sentinels
 
 SLICES = 20
 LEVELS = (np.arange(10 * SLICES) + 0.5) / (10 * SLICES)
@@ -20,6 +21,7 @@ def position(column: Observed[Any]) -> Statistics:
     """Return the mean of each twentieth of the sorted values, or the shares of the commonest labels.
 
     With few rows, neighbouring twentieths share one mean, so that no number stands for fewer than five rows.
+    Sentinels are left out: how many there happen to be would drown every other change.
     """
     values = column.present
     if isinstance(values, Counts):
@@ -28,7 +30,7 @@ def position(column: Observed[Any]) -> Statistics:
         named = sorted(common.tolist(), key=lambda at: (-shares[at], labels[at]))[:MOST_LABELS]
         return {"shares": {labels[at]: round(float(shares[at]), 5) for at in named}}
     groups = next(count for count in (20, 10, 5, 2, 1) if count * FEW <= column.rows or count == 1)
-    means = (values.quantiles(LEVELS) / (len(LEVELS) // groups)).reshape(groups, -1).sum(axis=1)
+    means = (without_sentinels(values)[0].quantiles(LEVELS) / (len(LEVELS) // groups)).reshape(groups, -1).sum(axis=1)
     return {"means": rounded(np.repeat(means, SLICES // groups), 4)}
 
 
