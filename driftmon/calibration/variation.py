@@ -93,8 +93,3 @@ def share_variation(shares: Floats, rows: Floats, widths: Floats, *, cumulative:
     # The gaps of a CDF rise and fall together, and those of labels nearly independently.
     spread = deviations.sum(axis=1) ** 2 if cumulative else np.square(deviations).sum(axis=1)
     return Variation(np.abs(shares - rest) @ widths, means, _ABSOLUTE_VARIANCE * spread)
-
-
-def signed_variation(changes: Floats, deviations: Floats, direction: int = 1) -> Variation:
-    """Return the variation of a signed change, whose sampling deviation is known."""
-    return Variation(changes * direction if direction else np.abs(changes), np.zeros(len(changes)), deviations**2)

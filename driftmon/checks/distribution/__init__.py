@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from driftmon.calibration.evidence import Evidence, FittedTest
-from driftmon.checks.common import fit_column
+from driftmon.calibration.evidence import Evidence, FittedTest, run_tests
+from driftmon.calibration.outliers import without_outliers
+from driftmon.calibration.seasons import fit_by_season
+from driftmon.checks.common import blank_check
 from driftmon.checks.distribution.grounds import cost_test, order_test
 from driftmon.checks.distribution.labels import label_test
 from driftmon.checks.distribution.numbers import number_test
+from driftmon.checks.distribution.obstacles import TOO_LARGE, beyond_floats, is_sparse, too_little
 from driftmon.checks.distribution.position import position
 from driftmon.checks.protocol import ColumnCheck, ColumnData, EvaluateColumn, Period
 from driftmon.config import Figure, Settings
@@ -31,18 +34,30 @@ def fit(reference: ColumnData, settings: Settings) -> EvaluateColumn:
     spec = reference.spec
     _require_listed_labels(reference)
     thresholds = spec.options.thresholds or settings.thresholds
-    measure = fit_column("distribution", partial(_tests, spec), thresholds, reference, settings)
-
+    build = partial(_tests, spec)
+    observe = partial(reference.observe, least=settings.min_rows)
+    tests = fit_by_season(
+        reference.profile.layout, observe, partial(without_outliers, build) if thresholds == "auto" else build
+    )
+    unscorable = beyond_floats(reference)
     anonymised = any(isinstance(own, Counts) and RARE in own.by_label for own in reference.summaries.cells.values())
 
-    def evaluate(live: ColumnData, period: Period, segment: str | None) -> Evidence | None:
-        window = live.observe(period.live(segment), settings.min_rows)
+    def evaluate(live: ColumnData, period: Period, segment: str | None) -> Evidence:
+        blank, window = (
+            blank_check(spec, "distribution", segment),
+            live.observe(period.live(segment), settings.min_rows),
+        )
+        where = position(window) if window else None
+        if reason := too_little(reference, live, period, segment, settings.min_rows) or unscorable:
+            sparse = is_sparse(reference, live, period, settings.min_rows)
+            return Evidence(replace(blank, reason=reason), position=where, expected_gap=sparse)
         live = _pooled_like(reference, live, period, segment) if anonymised else live
-        evidence = measure(live, period, segment)
-        evidence = evidence and replace(evidence, position=position(window) if window else None)
-        if not (evidence and evidence.results):
-            return evidence
-        return replace(evidence, explain=partial(_explain, reference, live, period, settings.figures))
+        results = run_tests(tests(period.slot, segment), live.observe(period.live(segment)))
+        if thresholds != "auto" and thresholds.measure == "distance" and results[0][1].distance is None:
+            return Evidence(replace(blank, reason=TOO_LARGE))
+        return Evidence(
+            blank, results, thresholds, partial(_explain, reference, live, period, settings.figures), position=where
+        )
 
     return evaluate
 

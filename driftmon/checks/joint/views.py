@@ -20,7 +20,7 @@ from driftmon.calibration.constants import (
 )
 from driftmon.calibration.evidence import DRIFT, Bounds, FittedTest, TestResult
 from driftmon.calibration.permutation import NUMBER_DRAWS, wasserstein_null
-from driftmon.calibration.variation import Variation, rest_of, signed_variation
+from driftmon.calibration.variation import Variation, rest_of
 from driftmon.checks.distribution.numbers import number_variation
 from driftmon.checks.joint.crossfit import ProjectedRows
 from driftmon.columns import Floats
@@ -153,7 +153,7 @@ def _rise(
         rows, means, exposures = np.array(past).T
         deviations = np.sqrt(max(0, before.moments[1] - before.moments[0] ** 2) * rest_of(means, rows)[1])
         shares = (least + means) / exposures
-        variation = signed_variation(shares - usual, deviations / np.maximum(exposures, before.exposure))
+        variation = Variation(shares - usual, 0 * shares, (deviations / np.maximum(exposures, before.exposure)) ** 2)
     # Shuffling a share of the rows moves that share of the way from the usual value to 1. In the tail of a column that
     # the others mostly explain, that stays an alarm however wild the reference's windows are.
     related = columns and hinge.side and usual < 0.5
