@@ -1,4 +1,4 @@
-"""What moved where: a sentence for people, small facts for programs, and the aggregates that the report draws."""
+"""Explanations of a change. Each has a sentence, a few facts for programs, and the aggregates that a report draws."""
 
 from driftmon.explain.explanation import Explanation
 from driftmon.explain.joint import explain_joint

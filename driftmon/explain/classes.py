@@ -35,7 +35,7 @@ def classes_of(column: str, reference: Numbers | Labels, live: Numbers | Labels)
 
 
 def cross(x: Classes, y: Classes) -> tuple[Floats, Floats]:
-    """Each side's share of rows in every pair of classes, indexed [y, x]."""
+    """Return each side's share of rows in every pair of classes, indexed [y, x]."""
     shape = len(y.names), len(x.names)
     before, after = (
         np.bincount(rows * shape[1] + columns, minlength=shape[0] * shape[1]).reshape(shape) / max(1, len(rows))
@@ -57,7 +57,7 @@ def relation_plot(x: Classes, y: Classes) -> dict[str, Any]:
 
 
 def _ranges(*sides: Floats) -> tuple[list[str], list[Ints]]:
-    """Classes of about equal size, both sides counting alike. They suit heavy tails as well as light ones."""
+    """Cut numbers at the quantiles of both sides together, and return the names of the classes and each row's."""
     present = [values for values in map(Values.of, sides) if values.mass >= FEW]
     classes = min(MOST_CLASSES, min((int(values.mass) for values in present), default=0) // FEW)
     if classes < 2:

@@ -16,7 +16,11 @@ CUTS = (2, 5, 10, *range(20, 990, 20), 990, 995, 998)  # finer in the tails, whe
 
 
 def numbers_plot(reference: Values, live: Values, grid: Grid, units: str | None) -> dict[str, Any]:
-    """`shares` has one entry more than `edges`: the first and last are the rows outside. `means` lie between levels."""
+    """Return both sides' histograms and quantiles.
+
+    `shares` has one entry more than `edges`, because its first and last are the rows outside them. Each of the `means`
+    is that of the values between two neighbouring `levels`.
+    """
     edges, cuts = _edges(grid), _cuts(grid)
     sums = np.concatenate([np.add.reduceat(side, cuts[:-1]) / np.diff(cuts) for side in (grid.reference, grid.live)])
     means = rounded(sums * grid.scale)
@@ -37,8 +41,8 @@ def _cuts(grid: Grid) -> list[int]:
 
 
 def _edges(grid: Grid) -> list[float]:
-    """Even bins with round edges over the bulk of both sides. Whole numbers sit in the middle of theirs."""
-    ends = [end * grid.scale for side in (grid.reference, grid.live) for end in _bulk(side)]
+    """Return round, evenly spaced bin edges that cover both sides. Bins of width 1 are centred on whole numbers."""
+    ends = [end * grid.scale for side in (grid.reference, grid.live) for end in _trimmed_range(side)]
     low, high = min(ends), max(ends)
     least = (high / MOST_BINS - low / MOST_BINS) * (1 if grid.rows >= 400 else 2) or abs(high) / 10 or 1
     least = max(least, 1e-13 * max(-low, high), 1e-300)
@@ -52,8 +56,8 @@ def _edges(grid: Grid) -> list[float]:
     return [max(-sys.float_info.max, min(edge, sys.float_info.max)) for edge in edges]
 
 
-def _bulk(points: Floats) -> tuple[float, float]:
-    """All but the outer half percent, and less where a long tail would squeeze the rest into one bin."""
+def _trimmed_range(points: Floats) -> tuple[float, float]:
+    """Return the range of the middle 99%, or less of it if a long tail would squeeze the rest into one bin."""
     low, high = points[POINTS // 10], points[-POINTS // 10]
     reach = 2 * (high - low) or np.inf
     return float(max(points[5], low - reach)), float(min(points[-6], high + reach))

@@ -14,7 +14,7 @@ FEW = 5  # nothing is said or drawn about fewer rows than this
 
 @dataclass(frozen=True)
 class Explanation:
-    """What moved, as a sentence, facts and a plot. All are aggregates, in plain Python types that are strict JSON."""
+    """Describes a change as a sentence, facts and a plot. It holds only aggregates, in types that are strict JSON."""
 
     sentence: str
     details: dict[str, Any] = field(default_factory=dict)
@@ -25,7 +25,7 @@ class Explanation:
 
 
 def rounded(values: Floats, digits: int = 3) -> list[float]:
-    """The values to this many digits, or to more where they lie close together far from zero."""
+    """Round values to this many significant digits, or to more if they lie close together far from zero."""
     largest, half_range = float(np.abs(values).max()), float(values.max() / 2 - values.min() / 2)
     digits += int(math.log10(largest / half_range)) if half_range else 3
     shortened = (float(f"{value:.{digits}g}") for value in values.tolist())

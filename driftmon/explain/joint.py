@@ -25,7 +25,7 @@ def explain_joint(
     *,
     plot: bool,
 ) -> Explanation:
-    """`view` is the witness view that saw the change; `partner` best predicts the first driver."""
+    """Describe a joint change. `view` names the test that found it, and `partner` best predicts the first driver."""
     first = next(iter(drivers or reference))
     before, after = reference[first], live[first]
     if isinstance(before, Vectors) and isinstance(after, Vectors) and (len(reference) == 1 or view != "residual"):
@@ -58,12 +58,12 @@ def explain_joint(
 
 
 def _scalars(columns: Mapping[str, Column]) -> Table:
-    """Let each vector's first dimension stand for it."""
+    """Replace each vector column by its first dimension."""
     return {name: Numbers(own.values[:, 0]) if isinstance(own, Vectors) else own for name, own in columns.items()}
 
 
 def _dependence_change(x: Classes, y: Classes) -> float:
-    """How surely the two columns' dependence changed, apart from each one's own shares: a standardised chi-square."""
+    """Return a standardised chi-square of the change in two columns' dependence, apart from their own shares."""
     tables = cross(x, y)
     before, after = (table - np.outer(table.sum(axis=1), table.sum(axis=0)) for table in tables)
     used = tables[0] + tables[1] > 0
@@ -72,7 +72,7 @@ def _dependence_change(x: Classes, y: Classes) -> float:
 
 
 def _errors(x: Classes, before: Floats, after: Floats) -> Floats:
-    """The standard error of the change in each share."""
+    """Return the standard error of the change in each share."""
     n, m = len(x.reference), len(x.live)
     pooled = (before * n + after * m) / (n + m)
     return np.asarray(np.sqrt(np.maximum(pooled * (1 - pooled), 1e-12) * (1 / n + 1 / m)))
@@ -99,13 +99,13 @@ def _correlation(x: Classes, y: Classes, *sides: Table) -> str | None:
 
 
 def _ranks(values: Floats) -> Floats:
-    """Centred, with ties sharing their mean rank."""
+    """Return ranks that are centred on zero. Tied values share their mean rank."""
     _, which, ties = np.unique(values, return_inverse=True, return_counts=True)
     return np.asarray((np.cumsum(ties) - ties / 2 - len(values) / 2)[which])
 
 
 def _offset(x: Classes, y: Classes, old: Table, new: Table) -> str | None:
-    """Whether y is higher or lower than it used to be in the same class of x."""
+    """Say how much higher or lower y is than before within the same class of x, if the change is clear."""
     before, after = old[y.column], new[y.column]
     if not (isinstance(before, Numbers) and isinstance(after, Numbers)):
         return None
@@ -122,11 +122,11 @@ def _offset(x: Classes, y: Classes, old: Table, new: Table) -> str | None:
     if (higher - lower) * np.sign(gap) <= max(CLEAR * (higher + lower) ** 0.5, (higher + lower) / 4):
         return None
     way = "higher" if gap > 0 else "lower"
-    return f"for a like {x.column}, {y.column} is typically {words.number(abs(gap), 2)} {way}"
+    return f"for a similar {x.column}, {y.column} is typically {words.number(abs(gap), 2)} {way}"
 
 
 def _combination(x: Classes, y: Classes) -> str | None:
-    """The pair of classes whose share changed most surely."""
+    """Describe the pair of classes whose share changed by the most standard errors, if the change is clear."""
     before, after = cross(x, y)
     enough = np.maximum(before * len(x.reference), after * len(x.live)) >= FEW
     sureness = np.abs(after - before) / _errors(x, before, after) * enough
@@ -154,11 +154,11 @@ def _mix_changed(column: Classes) -> bool:
 def _gaps(*sides: Numbers | Labels) -> str | None:
     old, new = (side.codes < 0 if isinstance(side, Labels) else ~np.isfinite(side.values) for side in sides)
     rise, error = new.mean() - old.mean(), np.append(old, new).std() * (1 / len(old) + 1 / len(new)) ** 0.5
-    return f"{'more' if rise > 0 else 'less'} often missing" if abs(rise) >= max(0.05, CLEAR * error) else None
+    return f"{'more' if rise > 0 else 'less'} often empty" if abs(rise) >= max(0.05, CLEAR * error) else None
 
 
 def _direction(before: Numbers | Labels, after: Numbers | Labels, spread: bool) -> str | None:
-    """Which way a column went, by where the live rows rank among the reference's."""
+    """Say which way a column moved, judged by where its live rows rank among the reference's."""
     if not (isinstance(before, Numbers) and isinstance(after, Numbers)):
         return "in a new mix" if _mix_changed(classes_of("", before, after)) else None
     usual, now = Values.of(before.values), Values.of(after.values)

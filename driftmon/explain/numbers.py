@@ -9,10 +9,10 @@ from driftmon.explain.explanation import FEW, Explanation
 from driftmon.explain.quantiles import POINTS, Grid
 from driftmon.summaries.values import Values
 
-# A tail tells the story when it does this share of the transport's work: its name, its width in points, the share.
+# Each tail's name, its width in grid points, and the share of the distance from which the sentence is about it.
 TAILS = (("1%", 10, 0.5), ("tenth", 100, 0.35), ("quarter", 250, 0.55))
 QUARTERS = ("bottom", "second", "third", "top")
-ONE_WAY = 0.7  # work upwards less work downwards, as a share of all, from which values count as moving one way
+ONE_WAY = 0.7  # values moved one way if upward less downward movement is at least this share of the distance
 TENTH, MEDIAN = POINTS // 10, slice(POINTS // 2 - 1, POINTS // 2 + 1)
 
 
@@ -38,7 +38,7 @@ def explain_numbers(reference: Values, live: Values, *, units: str | None, plot:
 
 
 def _split(grid: Grid) -> dict[str, float]:
-    """Shares of W2² = (difference of means)² + (difference of deviations)² + the rest, which is shape."""
+    """Split W2² into shares: the squared differences of the means and of the deviations, and the rest (shape)."""
     gap = grid.live - grid.reference
     size = np.abs(gap).max()
     gap /= size
@@ -61,7 +61,7 @@ def _constant(reference: Values, live: Values, units: str | None) -> str | None:
 
 
 def _repeated_value(reference: Values, live: Values, grid: Grid) -> str | None:
-    """A flag's rate, a rare event's rate, or one value that many rows took or left, as a default does."""
+    """Describe a change in how many rows share one value, such as a flag or a default, if that is what happened."""
     run = max(POINTS // 50, int(FEW * POINTS / grid.rows)) - 1
     tied = np.sort(np.concatenate([side[run:][side[run:] == side[:-run]] for side in (grid.reference, grid.live)]))
     if not len(tied):
@@ -83,7 +83,7 @@ def _repeated_value(reference: Values, live: Values, grid: Grid) -> str | None:
 
 
 def _rescaled(grid: Grid, units: str | None) -> str | None:
-    """All values multiplied by one factor, as a change of units does."""
+    """Describe the change as a factor, if one fits all the quantiles, as it does after a change of units."""
     before, after = grid.reference[TENTH:-TENTH], grid.live[TENTH:-TENTH]
     sizes = float(np.abs(before).sum()), float(np.abs(after).sum())
     if min(sizes) < 1e-100 or max(sizes) < 1.25 * min(sizes):
@@ -106,7 +106,7 @@ def _tail(grid: Grid, work: Floats, units: str | None) -> str | None:
         (less, _), (most, end) = sorted((work[part].sum(), end) for end, part in ends.items())
         old, new = grid.means(ends[end])
         if grid.holds_enough(points) and most >= needed and most > 2 * less and old != new:
-            return f"the {end} {name} {words.change(old, new, units)}"
+            return f"the mean of the {end} {name} {words.change(old, new, units)}"
     return None
 
 
@@ -123,7 +123,8 @@ def _bulk(grid: Grid, work: Floats, split: dict[str, float], units: str | None) 
     quarter = int(np.abs((grid.live - grid.reference).reshape(4, -1).sum(axis=1)).argmax())
     old, new = grid.means(slice(quarter * POINTS // 4, (quarter + 1) * POINTS // 4))
     lead = f"values are {'higher' if lean > 0 else 'lower'}" if abs(lean) >= ONE_WAY else "the shape changed"
-    return f"{lead}: the {QUARTERS[quarter]} quarter {words.change(old, new, units)}" if old != new else lead
+    part = f"the mean of the {QUARTERS[quarter]} quarter"
+    return f"{lead}: {part} {words.change(old, new, units)}" if old != new else lead
 
 
 def _middle_range(grid: Grid, units: str | None) -> str:

@@ -32,7 +32,7 @@ class Grid:
         return points * self.rows >= FEW * POINTS
 
     def means(self, part: slice) -> tuple[float, float]:
-        """Each side's mean over some of the levels, in the feature's units."""
+        """Return each side's mean over some of the levels, in the feature's units."""
         return _mean(self.reference[part]) * self.scale, _mean(self.live[part]) * self.scale
 
 
@@ -41,7 +41,7 @@ def _rows(values: Values) -> float:
 
 
 def _quantiles(values: Values) -> Floats:
-    """The two most extreme rows at each end count as the third, so that no lone value shows or dominates."""
+    """Return the quantiles, with the two most extreme rows at each end clipped to the third so that neither shows."""
     edge = min(0.5, FEW / 2 / _rows(values))
     return values.quantiles(LEVELS.clip(edge, 1 - edge))
 

@@ -1,16 +1,15 @@
-"""Numbers, shares and labels as people write them."""
+"""Formatting of numbers, shares, labels and lists for use in sentences."""
 
 import math
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
-LONGEST_LABEL = 40
 MOMENT = "seconds since 1970"  # the units of a date or a timestamp
 
 
 def number(value: float, digits: int = 3) -> str:
-    """This many significant digits: 0.0412, 190, 27,000, 1.5e+12."""
+    """Format a number to this many significant digits, as in 0.0412, 27,000 or 1.5e+12."""
     short = f"{value + 0.0:.{digits}g}"
     if not 1e-4 <= abs(value) < 10.0 ** max(9, digits + 3):
         return short
@@ -20,19 +19,19 @@ def number(value: float, digits: int = 3) -> str:
 
 
 def numbers(*values: float) -> list[str]:
-    """All with the same digits: enough to show how far apart they are."""
+    """Format several numbers with the same count of digits, which is enough to show how far apart they are."""
     half_range = max(values) / 2 - min(values) / 2
     needed = math.ceil(math.log10(max(map(abs, values)) / half_range) + 0.5) if half_range else 6
     return [number(value, min(max(3, needed), 17)) for value in values]
 
 
 def exact(value: float) -> str:
-    """A value that many rows share, which people will want to search for."""
+    """Format a value that many rows share with all its digits, so that people can search for it."""
     return f"{value + 0.0:.15g}" if abs(value) >= 1e6 else f"{value + 0.0:.7g}"
 
 
 def percent(share: float) -> str:
-    """Never 0% or 100% unless it is so."""
+    """Format a share as a percentage, without ever rounding it to 0% or to 100%."""
     if 0.99 < share < 1:
         return f"{min(math.floor(share * 1000), 999) / 10}%"
     return "under 0.01%" if 0 < share < 1e-4 else f"{number(100 * share, 2)}%"
@@ -60,15 +59,16 @@ def with_units(text: str, units: str | None) -> str:
 
 
 def label(text: str) -> str:
-    """Bare if it is one word; else quoted, so that stray spaces and empty labels show."""
-    if len(text) > LONGEST_LABEL:
-        text = text[: LONGEST_LABEL - 3] + "..."
+    """Quote a label unless it is one plain word, so that stray spaces and empty labels show.
+
+    It is never cut, since two labels may differ anywhere. The reader has already shortened very long ones.
+    """
     return text if re.fullmatch(r"[\w.+-]+", text) else repr(text)
 
 
 def listing(items: Sequence[str], most: int = 3) -> str:
-    """'a', 'a and b', 'a, b, c and 4 more'."""
-    *first, last = items if len(items) <= most else [*items[:most], f"{len(items) - most:,} more"]
+    """Join items as in 'a and b' or 'a, b, c and 4 more'. One or two extra items are named instead of counted."""
+    *first, last = items if len(items) <= most + 2 else [*items[:most], f"{len(items) - most:,} more"]
     return f"{', '.join(first)} and {last}" if first else last
 
 

@@ -31,6 +31,28 @@ def test_sentences(live, sentence):
     assert explain({"EWR": 400, "JFK": 300, "LGA": 300}, live).sentence == sentence
 
 
+def test_the_share_that_moved_is_the_whole_of_it_when_labels_are_pooled():
+    reference = {f"old{n}": 100 for n in range(50)}
+    many = explain(reference, {f"new{n}": 100 for n in range(50)})
+    assert many.sentence.startswith("100% of rows moved")
+    assert "rare new labels" not in many.plot["labels"]
+    most = explain(reference, {"one": 60} | {f"new{n}": 1 for n in range(40)})
+    assert most.sentence == "100% of rows moved, 60% of them to a new label, one"
+
+
+def test_labels_that_change_case_are_paired_with_their_old_spelling():
+    reference = {"JFK": 500, "LGA": 300, "EWR": 200}
+    found = explain(reference, {"jfk": 200, "lga": 300, "ewr": 500})
+    assert found.sentence == "100% of rows moved as labels changed their case or spacing, such as from EWR to ewr"
+    flows = [tuple(flow.values()) for flow in found.details["flows"]]
+    assert flows == [("EWR", "ewr", 0.5), ("LGA", "lga", 0.3), ("JFK", "jfk", 0.2)]
+
+
+def test_labels_with_a_long_common_start_and_end_are_shown_whole():
+    old, new = (f"{'a' * 45}{middle}{'z' * 45}" for middle in "12")
+    assert explain({old: 100}, {new: 100}).sentence == f"100% of rows moved from {old} to a new label, {new}"
+
+
 def test_flows_carry_the_losses_to_the_gains():
     flows = explain({"a": 50, "b": 30, "c": 20}, {"a": 20, "b": 20, "c": 45, "d": 15}).details["flows"]
     assert [tuple(flow.values()) for flow in flows] == [("a", "c", 0.25), ("b", "d", 0.1), ("a", "d", 0.05)]

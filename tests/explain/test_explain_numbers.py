@@ -26,8 +26,8 @@ def explain(reference, live, units=None):
     ("reference", "live", "sentence"),
     [
         (RAMP, RAMP + 12, "the median rose from 50 to 62 minutes"),
-        (RAMP, np.where(RAMP > 90, 2 * RAMP, RAMP), "the top tenth rose from 95 to 190 minutes"),
-        (RAMP + 10, np.where(RAMP < 1, -999, RAMP + 10), "the bottom 1% fell from 10.5 to -999 minutes"),
+        (RAMP, np.where(RAMP > 90, 2 * RAMP, RAMP), "the mean of the top tenth rose from 95 to 190 minutes"),
+        (RAMP + 10, np.where(RAMP < 1, -999, RAMP + 10), "the mean of the bottom 1% fell from 10.5 to -999 minutes"),
         (RAMP, RAMP * 60, "values are about 60 times what they were: the median rose from 50 to 3,000 minutes"),
         (RAMP, RAMP * 1.6, "values are about 1.6 times what they were: the median rose from 50 to 80 minutes"),
         (RAMP, RAMP / 50, "values are about 1/50 of what they were: the median fell from 50 to 1 minutes"),
