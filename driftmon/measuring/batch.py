@@ -104,6 +104,7 @@ class WindowBatch:
                 plan.live_columns,
                 moving,
                 () if index else seeds,
+                f"{sketch.checksum:x}" if sketch and not window.left_out else None,
             )
             measured.append(Measurement(window.blank, [part], plan.settings.min_rows, plan.alert_after))
         return measured

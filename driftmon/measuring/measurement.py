@@ -22,6 +22,7 @@ class Part:
     live_columns: Mapping[str, str] = field(default_factory=dict)  # every column of the window's files, with its type
     moving: Sequence[ReferencePeriod] = ()  # the rolling and past weeks' references, which may hold broken windows
     seeds: Sequence[Series] = ()  # the reference's own windows; only where the context is new
+    checksum: str | None = None  # of its rows, whichever files hold them and in whatever order
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ class Measurement:
     @property
     def end(self) -> datetime | None:
         return self.blank.end or self.checked_at
+
+    def has_rows_of(self, other: "Measurement") -> bool:
+        """Say whether two measurements are known to be of the same rows, as before and after a compaction."""
+        ours, theirs = ([(part.checksum, part.live_columns) for part in own.parts] for own in (self, other))
+        return ours == theirs and bool(ours) and all(checksum for checksum, _ in ours)
 
     def followed_by(self, later: "Measurement") -> "Measurement":
         """Join the measurements of a window's rows before and after a deploy. The newer model names the result."""

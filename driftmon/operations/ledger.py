@@ -93,6 +93,10 @@ class Ledger:
         """Return what the monitor knew when the window began."""
         return self._state_of([entry for entry in self.entries() if entry.order < window_order(window)])
 
+    def measurement(self, window: str) -> Measurement | None:
+        names = (entry.name("measured") for entry in self.entries() if entry.window == window)
+        return next((self._load(name, Measurement) for name in names), None)
+
     def state_after(self, window: str) -> State:
         return self._state_of([entry for entry in self.entries() if entry.order <= window_order(window)])
 

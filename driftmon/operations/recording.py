@@ -88,6 +88,12 @@ def _correct_before(ledger: Ledger, newest: Window) -> bool:
             stored = _stored_result(monitor, name)
             if not stored or stored.fingerprints.get("live") != live_fingerprint(monitor, window, tables):
                 measurement = measure_window(monitor, window)(ledger.state_before(name).memory.context)
+                if (earlier := ledger.measurement(name)) and earlier.has_rows_of(measurement):
+                    # In another order, the same rows would give another sample, which could flip a close verdict.
+                    files = {key: own for key, own in measurement.blank.fingerprints.items() if key.startswith("live")}
+                    measurement = replace(
+                        earlier, blank=replace(earlier.blank, fingerprints={**earlier.blank.fingerprints, **files})
+                    )
                 status, corrected = _store(ledger, name, measurement, late=True).status, True
                 log.info("Rescored the window ending %s on its present files: %s.", window.end.isoformat(), status)
         except DriftmonError as error:  # an old window's trouble must not keep today's verdict from anyone

@@ -1,6 +1,6 @@
 """Hashes of whole rows, kept as bottom-k sketches, which show duplicated rows and copied windows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from threading import Lock
 from typing import Self
@@ -8,7 +8,7 @@ from zlib import crc32
 
 import numpy as np
 
-from driftmon.columns import Column, Floats, Ints, Labels, Numbers, Rows
+from driftmon.columns import Column, Floats, Ints, Labels, Numbers, Rows, Vectors
 from driftmon.stats.kernel import BLOCK
 from driftmon.summaries.cells import label_hashes, scramble
 
@@ -44,6 +44,7 @@ class RowSketches:
 
     untimed: RowSketch
     timed: RowSketch  # with the row's time too; the same as `untimed` for a table without times
+    checksum: int = 0  # changes with any value that the monitor reads, but not with the order of the rows
 
 
 def merge_sketches(parts: Sequence[RowSketches]) -> RowSketches:
@@ -52,14 +53,19 @@ def merge_sketches(parts: Sequence[RowSketches]) -> RowSketches:
         counts = np.bincount(places, np.concatenate([sketch.counts for sketch in sketches])).astype(np.int64)
         return RowSketch(distinct[:SKETCH_ROWS], counts[:SKETCH_ROWS])
 
-    return RowSketches(merged([part.untimed for part in parts]), merged([part.timed for part in parts]))
+    checksum = sum(part.checksum for part in parts) % 2**64
+    return RowSketches(merged([part.untimed for part in parts]), merged([part.timed for part in parts]), checksum)
 
 
 class RowHasher:
     """Builds each row's hash from its columns as they are read. Hashes add up, so any order gives the same sum."""
 
-    def __init__(self, rows: int, times: Ints | None) -> None:
+    def __init__(self, rows: int, times: Ints | None, tags: Iterable[Ints | Floats] = ()) -> None:
+        """`tags` are the rows' segments, units and weights, which count only in the checksum."""
         self._sums, self._times = np.zeros(rows, np.uint64), times
+        self._rest: Ints = np.zeros(rows, np.uint64)
+        for values in tags:
+            self._rest = scramble(self._rest + _bits(values))
         self._added: set[str] = set()
         self._lock = Lock()
 
@@ -79,16 +85,20 @@ class RowHasher:
                 for first in range(0, len(values), 4 * BLOCK):
                     block = slice(first, first + 4 * BLOCK)
                     self._sums[block] += _bits(values[block]) * multiplier
+        if isinstance(column, Vectors) and column.values.shape[1] > HASHED_DIMENSIONS:
+            direction = np.random.default_rng(0).random(column.values.shape[1], np.float32)
+            projected = _bits(np.einsum("ij,j", column.values, direction)) * multipliers[0]
+            with self._lock:
+                self._rest += projected
 
     def sketches(self, periods: Mapping[int, Rows]) -> dict[int, RowSketches]:
         found = {}
         for period, rows in periods.items():
             untimed = scramble(self._sums[rows])
             sketch = RowSketch.of(untimed)
-            timed = (
-                sketch if self._times is None else RowSketch.of(scramble(untimed + self._times[rows].view(np.uint64)))
-            )
-            found[period] = RowSketches(sketch, timed)
+            hashes = untimed if self._times is None else scramble(untimed + self._times[rows].view(np.uint64))
+            timed = sketch if self._times is None else RowSketch.of(hashes)
+            found[period] = RowSketches(sketch, timed, int(scramble(hashes + self._rest[rows]).sum()))
         return found
 
 

@@ -63,7 +63,7 @@ def decode_table(data: bytes, where: str) -> tuple[Summarised, Any]:
     if header["format"] > FORMAT:
         raise DataError(f"{where} has format {header['format']}, which a newer release wrote. Upgrade driftmon.")
     sizes, samples, time_bins, iccs = {}, {}, {}, {}
-    hashes: dict[int, dict[str, RowSketch]] = {}
+    hashes: dict[int, dict[str, Any]] = {}
     segment_counts: dict[int, Any] = {}
     cells: dict[str, dict[Cell, Summary]] = {}
     tags: dict[str, Any] = {}
@@ -81,7 +81,7 @@ def decode_table(data: bytes, where: str) -> tuple[Summarised, Any]:
             time_bins[cell.period] = row["weights"]
         elif piece == "row_hashes":
             sketch = RowSketch(row["integers"].view(np.uint64), row["weights"].astype(np.int64))
-            hashes.setdefault(cell.period, {})[row["column"]] = sketch
+            hashes.setdefault(cell.period, {}).update({row["column"]: sketch}, **facts)
         elif piece == "sample":
             samples[row["column"]] = _column(row, facts)
         elif piece == "icc":
@@ -121,9 +121,17 @@ def _pieces(summarised: Summarised) -> Iterator[dict[str, Any]]:
     for period, rows in profile.time_bins.items():
         yield {PIECE: "time_bins", "period": period, "weights": rows}
     for period, sketches in summarised.sketches.items():
-        for name, sketch in vars(sketches).items():
-            hashes, counts = sketch.hashes.view(np.int64), sketch.counts.astype(np.float64)
-            yield {PIECE: "row_hashes", "column": name, "period": period, "integers": hashes, "weights": counts}
+        facts = json.dumps({"checksum": sketches.checksum})
+        for name, sketch in (("untimed", sketches.untimed), ("timed", sketches.timed)):
+            hashes, repeats = sketch.hashes.view(np.int64), sketch.counts.astype(np.float64)
+            yield {
+                PIECE: "row_hashes",
+                "column": name,
+                "period": period,
+                "facts": facts,
+                "integers": hashes,
+                "weights": repeats,
+            }
     for name, column in summarised.columns.items():
         yield {PIECE: "sample", "column": name, **_column_fields(column.sample)}
         if column.icc is not None:

@@ -163,9 +163,13 @@ class TaggedRows:
             absences,
             time_bins,
         )
-        return OpenChunk(
-            profile, self.batch, kinds, cells, weights, sampled, RowHasher(self.rows, times) if hashed else None
-        )
+        hasher = RowHasher(self.rows, times, self._role_values()) if hashed else None
+        return OpenChunk(profile, self.batch, kinds, cells, weights, sampled, hasher)
+
+    def _role_values(self) -> list[Ints | Floats]:
+        unit = None if self.roles.unit is None else self.batch.read(self.roles.unit, "categorical")
+        hashes = [label_hashes(labels) for labels in (self.segments, unit) if labels]
+        return [*hashes] if self.weights is None else [*hashes, self.weights]
 
     def _units(self, starts: Floats) -> Ints | None:
         if self.roles.unit is None:
