@@ -1,5 +1,6 @@
 """Which rows are wanted, and which partitions, row groups and rows hold the values that `where` names."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -50,6 +51,9 @@ def _label(text: str | None, kind: Family, zone: str = "UTC") -> str | None:
 def _loosely(text: str | None) -> str | None:
     with suppress(ValueError):
         return _label(text, "number") or text
+    if text and re.match(r"\d{4}-\d\d-\d\d", text):  # a time, which each writer spells in its own way
+        with suppress(ValueError):
+            return _label(text, "datetime")
     return text.lower() if text and text.lower() in ("true", "false") else text
 
 

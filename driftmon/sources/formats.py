@@ -27,7 +27,7 @@ def open_table(data: Any) -> Table:
     for open_format in FORMATS:
         if (table := open_format(data)) is not None:
             return table
-    raise ConfigError(f"Cannot read a {type(data).__name__}. Pass a path, a pandas frame or an Arrow table.")
+    raise ConfigError(f"Cannot read a {type(data).__name__}. Pass a path, a frame or an Arrow table.")
 
 
 class Tables:

@@ -5,6 +5,7 @@ Windows, `where`, chunks, shards and the conversion of types are shared, and a f
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple, Protocol, Self, TypeVar, runtime_checkable
@@ -50,9 +51,10 @@ class Store:
             return self.filesystem.get_file_info(path or "/")
 
     def children(self, folder: str) -> list[Any]:
-        """Return the FileInfo of all that is directly in a folder. A missing folder holds nothing."""
-        with storage.failures(self.scheme + folder, "list"):
+        """Return the FileInfo of all that is directly in a folder. A missing folder, or a file, holds nothing."""
+        with storage.failures(self.scheme + folder, "list"), suppress(NotADirectoryError):
             return list(self.filesystem.get_file_info(fs.FileSelector(folder or "/", allow_not_found=True)))
+        return []
 
     def read(self, path: str) -> bytes:
         with storage.failures(self.scheme + path, "read"), self.filesystem.open_input_file(path) as file:

@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from driftmon import storage
 from driftmon.columns import Ints
@@ -159,6 +160,20 @@ def _matches(
                 yield from _matches(column.children, plain, here, called)
 
 
+def _filtered(table: Any, keep: NDArray[np.bool_]) -> Any:
+    bits = pa.py_buffer(np.packbits(keep, bitorder="little"))  # pa.array would import pandas
+    plain = table.cast(pa.schema(map(_without_views, table.schema)))  # Arrow cannot filter those
+    return plain.filter(pa.Array.from_buffers(pa.bool_(), len(keep), [None, bits]))
+
+
+def _without_views(field: Any) -> Any:
+    if pa.types.is_struct(field.type):
+        return field.with_type(pa.struct(map(_without_views, field.type)))
+    if pa.types.is_string_view(field.type) or pa.types.is_binary_view(field.type):
+        return field.with_type(pa.large_string() if family(field.type) == "text" else pa.large_binary())
+    return field
+
+
 class _AmendedFile(Part):
     """A data file without its deleted rows, and with the defaults of the columns that it lacks."""
 
@@ -183,8 +198,7 @@ class _AmendedFile(Part):
             keep = np.ones(table.num_rows, np.bool_)
             keep[self._deleted[first:end] - start] = False
             start += table.num_rows
-            bits = pa.py_buffer(np.packbits(keep, bitorder="little"))  # pa.array would import pandas
-            yield table.filter(pa.Array.from_buffers(pa.bool_(), len(keep), [None, bits])) if first < end else table
+            yield _filtered(table, keep) if first < end else table
 
     def _blank(self, group: int) -> Iterator[Any]:
         for start in range(0, self.row_groups[group], _CONSTANT_ROWS):

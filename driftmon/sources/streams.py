@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 from driftmon.errors import DataError
 from driftmon.sources.parquet import ParquetTable
 from driftmon.sources.protocol import Entry, Part, Table
+from driftmon.sources.schema import Schema
 
 _ROW_GROUP_BYTES = 32 << 20
 
@@ -62,7 +63,8 @@ def _write_lazy_frame(data: Any, path: str) -> None:
 
 def _write_dataset(data: Any, path: str) -> None:
     batches = data.to_batches(batch_readahead=1, fragment_readahead=1, use_threads=False)
-    with pq.ParquetWriter(path, data.schema, compression="lz4") as writer:
+    texts = [".".join(leaf.path) for leaf in Schema.of(data.schema).texts]  # a dictionary of numbers only costs time
+    with pq.ParquetWriter(path, data.schema, compression="lz4", use_dictionary=texts) as writer:
         held: list[Any] = []
         size = 0
         for batch in batches:  # a dataset of small files has small batches, which would be slow as row groups

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from deltalake import DeltaTable, WriterProperties, write_deltalake
+from deltalake import DeltaTable, write_deltalake
 from pyroaring import BitMap64
 
 from driftmon.errors import ConfigError, DataError
@@ -50,22 +50,25 @@ def test_every_version_has_the_rows_that_deltalake_scans(name, version):
 
 def test_an_inline_deletion_vector_across_row_groups(tmp_path):
     deleted = [0, 3, 4, 5, 6, 7, 11, 18, 29]  # with all of the second row group
-    options = {
-        "configuration": {"delta.enableDeletionVectors": "true"},
-        "writer_properties": WriterProperties(max_row_group_size=4),
-    }
-    write_deltalake(tmp_path, pa.table({"x": range(30), "text": list(map(str, range(30)))}), **options)
+    rows = pa.table({"x": range(30), "text": pa.array(map(str, range(30)), pa.string_view())})
+    rows = rows.append_column("s", pa.StructArray.from_arrays([rows["text"].chunk(0)], ["inner"]))
+    write_deltalake(tmp_path, rows, configuration={"delta.enableDeletionVectors": "true"})
+    with pq.ParquetWriter(next(tmp_path.glob("*.parquet")), rows.schema) as writer:  # so that the text is read as views
+        for start in range(0, 30, 4):
+            writer.write_table(pa.Table.from_pylist(rows[start : start + 4].to_pylist(), rows.schema))
     bitmap = (1681511377).to_bytes(4, "little") + BitMap64(deleted).serialize()
     alphabet = string.digits + string.ascii_letters + ".-:+=^!/*?&<>()[]{}@%$#"
     text = b85encode(bitmap, pad=True).decode().translate(str.maketrans(BASE85, alphabet))
     vector = {"storageType": "i", "pathOrInlineDv": text, "sizeInBytes": len(bitmap), "cardinality": len(deleted)}
     (add,) = actions(tmp_path, 0, "add")
+    add["size"] = (tmp_path / add["path"]).stat().st_size
     commit(tmp_path, {"remove": {"path": add["path"], "dataChange": True}}, {"add": add | {"deletionVector": vector}})
 
     kept = [row for row in range(30) if row not in deleted]
     assert sorted(pa.table(DeltaTable(tmp_path).scan())["x"].to_pylist()) == kept
     source = open_source(tmp_path)
     assert (values(source, "x", max_rows=2), values(source, "text")) == (kept, list(map(str, kept)))
+    assert values(source, "s.inner") == list(map(str, kept))
     assert [row for part in range(3) for row in values(source, "x", shard=(part, 3))] == kept
 
 

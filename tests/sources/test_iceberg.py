@@ -12,6 +12,7 @@ import pytest
 from pyiceberg.types import LongType, StringType
 
 from driftmon.errors import ConfigError, DataError
+from driftmon.operations.starter import draft
 from driftmon.sources import Snapshot, open_source
 from driftmon.sources.formats import open_table
 from tests.sources import tables
@@ -40,6 +41,10 @@ def test_a_metadata_file_is_read_as_it_describes_the_table(small):
     earlier = newest(small)
     load(small).delete("x = 1")
     assert (values(open_source(small), "x"), values(open_source(earlier), "x")) == ([2], [1, 2])
+
+
+def test_init_names_a_monitor_after_the_table_and_not_its_metadata_file(small):
+    assert "\nname: t\n" in draft(str(newest(small))).text
 
 
 def test_compressed_metadata(small):

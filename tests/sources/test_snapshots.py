@@ -16,6 +16,7 @@ from scipy.stats import wasserstein_distance
 import driftmon
 from driftmon.alerting.results import judge
 from driftmon.alerting.state import State
+from driftmon.columns import Vectors
 from driftmon.config import as_monitor
 from driftmon.errors import ConfigError, DataError
 from driftmon.operations.checking import window_at
@@ -26,8 +27,9 @@ from driftmon.outputs import history
 from driftmon.pipeline import backtest
 from driftmon.sources import Snapshot, open_source, parquet
 from driftmon.sources.formats import open_table
+from driftmon.summaries.hashing import RowHasher, merge_sketches
 from tests.sources import tables
-from tests.sources.files import check_of, span, values
+from tests.sources.files import check_of, span, values, write
 from tests.sources.tables import KINDS, append, final_orders, load, orders, orders_monitor, verdict
 
 AT = "2024-01-05"
@@ -223,6 +225,24 @@ def test_partition_values_come_out_right(tmp_path, kind):
         assert values(open_source(path, where=where), "x") == kept
 
 
+@pytest.mark.parametrize("kind", ["delta", "iceberg"])
+def test_a_partition_of_timestamps(tmp_path, kind):
+    path, rows = tmp_path / "orders", orders([199, 200]).select(["id", "time"])
+    if kind == "delta":
+        write_deltalake(path, rows, partition_by=["time"])
+    else:
+        tables.iceberg_table(path, rows).update_spec().add_identity("time").commit()
+        append(path, rows)
+    day = span("2024-01-02", "2024-01-03")
+    assert values(open_source(path, time_column="time", spans=day), "id", spans=day) == [200]
+    assert values(open_source(path, where={"time": "2024-01-02T01:00+01:00"}), "id") == [200]
+
+
+def test_a_parquet_file_named_metadata_is_no_table(tmp_path):
+    write(tmp_path / "metadata", {"x": [1]})
+    assert values(open_source(tmp_path), "x") == [1]
+
+
 def test_rows_without_a_time_are_counted_as_lost(table):
     append(table, orders(range(600, 650)).set_column(2, "time", pa.nulls(50, pa.timestamp("us", "UTC"))))
     assert [lost.rows for lost in open_source(table, time_column="time").left_out(None)] == [50]
@@ -265,3 +285,41 @@ def test_a_retry_gives_the_same_digits_on_a_table_larger_than_the_sample(tmp_pat
     first = driftmon.compare(reference, tmp_path, memory_budget_mb=1).to_dict()
     DeltaTable(tmp_path).create_checkpoint()  # which lists the files in another order
     assert driftmon.compare(reference, tmp_path, memory_budget_mb=1).to_dict() == first
+
+
+def test_a_compaction_changes_no_stored_verdict_but_one_changed_value_is_noticed(tmp_path):
+    random, path, rows = np.random.default_rng(0), tmp_path / "t", 9000
+    columns = {"date": np.datetime64("2024-01-01") + np.arange(rows) % 5, "shop_id": np.arange(rows) // 5 % 2}
+    whole = pa.table(columns | {"id": range(rows)} | {name: random.normal(size=rows) for name in "xy"})
+    for half in (whole[:4500], whole[4500:]):
+        write_deltalake(path, half, partition_by=["date"], mode="append")
+    settings = {"history": str(tmp_path / "history"), "lookback": 1, "joint": {"all": {"sample": 300}}}
+    config = orders_monitor(path, time_column="date", segment_by="shop_id", **settings)
+
+    def fourth_day():
+        driftmon.check(config, "2024-01-06")
+        return history.entries(history.folder(as_monitor(config)))[0].read()
+
+    driftmon.check(config, AT)
+    before = fourth_day()
+    DeltaTable(path).optimize.z_order(["x"])
+    after = fourth_day()
+    assert (verdict(after), after.fingerprints["live_snapshot"]) == (verdict(before), "2")
+    DeltaTable(path).update({"shop_id": "1"}, predicate="id = 3")  # a segment, which is no feature
+    assert verdict(fourth_day()) != verdict(before)
+
+
+def test_the_checksum_of_rows_ignores_their_order_and_sees_every_dimension():
+    def checksum(values, cuts=()):
+        parts = []
+        for rows in np.split(values, cuts):
+            (hasher := RowHasher(len(rows), None)).add("v", Vectors(rows))
+            parts.append(hasher.sketches({0: slice(None)})[0])
+        return merge_sketches(parts).checksum
+
+    one_hot = np.eye(40)[np.arange(100) % 30]
+    assert (
+        checksum(one_hot)
+        == checksum(one_hot[::-1].copy(), [7, 50])
+        != checksum(np.vstack([one_hot[:-1], np.eye(40)[35]]))
+    )

@@ -10,8 +10,9 @@ import driftmon
 from driftmon.config import as_monitor
 from driftmon.errors import ConfigError
 from driftmon.operations.fitting import fit
+from driftmon.sources import open_source
 from tests.cli.running import run
-from tests.sources.files import check_of, monitor, write
+from tests.sources.files import check_of, monitor, values, write
 
 SPAN = {"start": "2024-01-01", "end": "2024-01-03"}
 
@@ -62,6 +63,12 @@ def test_values_that_are_only_absent_for_now_are_no_error(data):
     assert check(data, live={"city": ["York", "Bern", None], "store": "01"}).live_rows == 40
     assert check(data, live={"city": "Rome"}).live_rows == 0
     assert "no rows" in check(data, {"city": "York"}, period={"start": "2023-01-01", "end": "2023-01-05"}).reason
+
+
+def test_folders_that_only_look_like_times_are_labels(tmp_path):
+    for value, batch in enumerate(["2024-01-01_v2", "9999-12-31", "2024-01-01"]):
+        write(tmp_path / f"batch={batch}/0.parquet", {"x": [value]})
+    assert values(open_source(tmp_path, where={"batch": ["9999-12-31", "2024-01-01"]}), "x") == [2, 1]
 
 
 def test_validate_and_fit_refuse_it_too(data, tmp_path):

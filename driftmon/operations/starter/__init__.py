@@ -46,7 +46,8 @@ def _format_time(moment: datetime) -> str:
 
 def _name(data: str) -> str:
     """Make a monitor's name from the last plain part of the data's path."""
-    parts = [part for part in storage.absolute(data).split("?")[0].split("/") if not re.search(r"[*\[%=]", part)]
+    path = re.sub(r"^iceberg://.*\.|/metadata/[^/]*\.metadata\.json(\.gz)?$", "", storage.absolute(data).split("?")[0])
+    parts = [part for part in path.split("/") if not re.search(r"[*\[%=]", part)]
     stem = next(filter(None, reversed(parts)), "").partition(".")[0]
     return re.sub(r"[^A-Za-z0-9_-]+", "_", stem).strip("_-")[:100] or "monitor"
 

@@ -89,6 +89,8 @@ def _candidates(source: Source) -> Iterator[tuple[str, str | None, str]]:
 
 def dated_path(data: str, source: Source) -> str | None:
     """Return the path as a date pattern, if its files' paths hold dates such as 2024/01/05 or 20240105."""
+    if source.table.snapshot:  # the names of a Delta or an Iceberg table's files mean nothing
+        return None
     inside = min(source.files, default="").removeprefix(os.path.realpath(data) + "/")
     found = re.match(r"([\w .-][\w ./-]*?|)(?<!\d)(?:19|20)\d\d([/_-]?)(?:0[1-9]|1[0-2])\2[0-3]\d(?!\d)([^/]*)", inside)
     return storage.join(data, f"{found[1]}%Y{found[2]}%m{found[2]}%d{'*' * bool(found[3])}") if found else None
@@ -98,7 +100,9 @@ def find_timings(data: str, source: Source, candidates: Sequence[tuple[str, str 
     """Return the ways to cut the likeliest time column into windows, the best first, or none without such a column."""
     for column, time_format, origin in candidates or _candidates(source):
         with suppress(ConfigError, DataError):  # its values are no times after all
-            timed = open_source(data, time_column=column, time_format=time_format)
+            timed = open_source(
+                source.table if source.table.snapshot else data, time_column=column, time_format=time_format
+            )
             hours = _rows_by_hour(timed)
             if timed.timed and 2 * hours.total() > source.estimate(None):
                 timings = [

@@ -75,8 +75,8 @@ def from_catalog(uri: str) -> Table:
 
     def connect(file: str) -> tuple[Store, str]:
         """Use the monitor's connection, or else the settings and credentials that the catalog gives for the store."""
-        address = split(file)
-        if not address.root or not any(key.startswith(_STORE_SETTINGS) for key in settings):
+        vended = any(key.startswith(_STORE_SETTINGS) for key in settings)
+        if not (vended and split(file).root) or storage.has_connection(file):
             return Store.of(file)
         from pyiceberg.io.pyarrow import PyArrowFileIO
 
