@@ -87,7 +87,7 @@ class RowHasher:
                     self._sums[block] += _bits(values[block]) * multiplier
         if isinstance(column, Vectors) and column.values.shape[1] > HASHED_DIMENSIONS:
             direction = np.random.default_rng(0).random(column.values.shape[1], np.float32)
-            projected = _bits(np.einsum("ij,j", column.values, direction)) * multipliers[0]
+            projected = _bits(np.asarray(np.einsum("ij,j", column.values, direction))) * multipliers[0]
             with self._lock:
                 self._rest += projected
 
