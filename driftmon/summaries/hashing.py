@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from threading import Lock
-from typing import Self
+from typing import Any, Self
 from zlib import crc32
 
 import numpy as np
+from numpy.typing import NDArray
 
-from driftmon.columns import Column, Floats, Ints, Labels, Numbers, Rows, Vectors
+from driftmon.columns import Column, Floats, Ints, Labels, Rows
 from driftmon.stats.kernel import BLOCK
 from driftmon.summaries.cells import label_hashes, scramble
 
 SKETCH_ROWS = 2048
-HASHED_DIMENSIONS = 8  # of a vector: enough to tell any two apart
 
 
 @dataclass(frozen=True)
@@ -74,22 +74,15 @@ class RowHasher:
             if name in self._added:
                 return
             self._added.add(name)
-        dimensions: Sequence[Ints | Floats]
-        if isinstance(column, Labels):
-            dimensions = [label_hashes(column)]
-        else:
-            dimensions = [column.values] if isinstance(column, Numbers) else [*column.values[:, :HASHED_DIMENSIONS].T]
-        multipliers = scramble(crc32(name.encode()) + np.arange(1, 1 + len(dimensions))) | np.uint64(1)
-        for values, multiplier in zip(dimensions, multipliers, strict=True):
+        values: NDArray[Any] = label_hashes(column) if isinstance(column, Labels) else column.values
+        if values.ndim == 2:  # a vector's length along a random direction tells it from any other
+            values = np.einsum("ij,j", values, np.random.default_rng(0).random(values.shape[1]))
+        multiplier = scramble(np.array([crc32(name.encode()) + 1])) | np.uint64(1)
+        for first in range(0, len(values), BLOCK):
+            terms = _bits(values[first : first + BLOCK])
+            terms *= multiplier
             with self._lock:
-                for first in range(0, len(values), 4 * BLOCK):
-                    block = slice(first, first + 4 * BLOCK)
-                    self._sums[block] += _bits(values[block]) * multiplier
-        if isinstance(column, Vectors) and column.values.shape[1] > HASHED_DIMENSIONS:
-            direction = np.random.default_rng(0).random(column.values.shape[1], np.float32)
-            projected = _bits(np.asarray(np.einsum("ij,j", column.values, direction))) * multipliers[0]
-            with self._lock:
-                self._rest += projected
+                self._sums[first : first + BLOCK] += terms
 
     def sketches(self, periods: Mapping[int, Rows]) -> dict[int, RowSketches]:
         found = {}
@@ -102,10 +95,11 @@ class RowHasher:
         return found
 
 
-def _bits(values: Ints | Floats) -> Ints:
-    """Return 64 bits for each value. Every missing number gives the same ones, as do equal floats of any width."""
+def _bits(values: NDArray[Any]) -> Ints:
+    """Return a new array of 64 bits for each value. Every NaN gives the same ones, as do equal floats of any width."""
     if values.dtype == np.uint64:
-        return np.asarray(values)
-    bits = np.where(np.isfinite(values), values, np.inf).astype(np.float64, copy=False).view(np.uint64)
-    # A whole number's low bits are all zero, and a product would keep only its top few.
-    return np.asarray(bits ^ (bits >> np.uint64(37)))
+        return np.array(values)
+    with np.errstate(invalid="ignore"):  # a signalling NaN
+        bits = np.fmin(values, np.inf, dtype=np.float64).view(np.uint64)
+    bits ^= bits >> np.uint64(37)  # a whole number's low bits are all zero, and a product would keep only its top few
+    return np.asarray(bits)
