@@ -182,6 +182,11 @@ def _alarming(cause: _Cause, window: Findings) -> Episode:
     before = episode.incident
     risen = SEVERITIES.index(severity) < SEVERITIES.index(before.severity)
     leading = [alarm for alarm in alarms if alarm.drift == alarms[0].drift]
+    # A column that moved on its own account explains a joint alarm that it leads, whose other drivers are bystanders.
+    alone = {alarm.columns[0] for alarm in leading if len(alarm.columns) == 1}
+    leading = [
+        own for own in leading if not (own.drift and len(own.columns) > 1 and alone.intersection(own.columns[:2]))
+    ]
     features = _unique(name for alarm in leading for name in alarm.columns)
     incident = replace(
         before,

@@ -90,6 +90,7 @@ class Outcome:
     least: float = 0.0  # of drift on `auto`: the warning threshold if windows did not vary. Otherwise 0.
     scale: float = 1.0  # distance per unit of score
     deviation: float = 0.0  # of drift: the standard deviation of the score under chance
+    unit: float = 1.0  # of drift: the score of a shift by one standard deviation, which is under 1 for labels
 
     @property
     def measured(self) -> float | None:

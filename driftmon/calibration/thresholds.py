@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from driftmon.calibration.budget import Budget
 from driftmon.calibration.constants import CRITICAL_RARITY, MIN_WINDOWS
-from driftmon.calibration.evidence import Bounds, Evidence, FittedTest, Outcome, TestResult, Verdict
+from driftmon.calibration.evidence import DRIFT, Bounds, Evidence, FittedTest, Outcome, TestResult, Verdict
 from driftmon.config import Thresholds
 from driftmon.result import Limits
 from driftmon.stats.nulls import ONE_SIGMA
@@ -59,6 +59,7 @@ def _outcome(
         max(floor, test.bounds.warning) + max(result.expected, 0.0) if written == "auto" else 0.0,
         result.scale,
         result.null.critical_value(ONE_SIGMA) - result.null.critical_value(0.5),
+        test.bounds.warning / DRIFT.warning,
     )
 
 

@@ -62,7 +62,7 @@ def test_a_creep_is_one_ticket_and_a_fault_in_its_column_is_another_incident(tmp
 def test_a_sudden_shift_pages_once_and_stays_a_ticket(tmp_path):
     write(tmp_path, 60, during(range(23, 60), shifted(1.5)))
     results = replay(config(tmp_path), 60)
-    assert told(results[23]) == [("drift", "page", "new", "weight")]
+    assert (told(results[23]), results[23].incidents[0].features) == ([("drift", "page", "new", "weight")], ("weight",))
     assert {(*told(results[day]), results[day].status) for day in range(24, 60)} == {
         (("drift", "ticket", "ongoing", "weight"), "critical")
     }
