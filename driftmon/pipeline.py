@@ -9,12 +9,14 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
+from driftmon.alerting.locating import unlocated
 from driftmon.alerting.results import judge
 from driftmon.alerting.state import Amendments, State
 from driftmon.calibration.evidence import Evidence, Verdict
 from driftmon.calibration.thresholds import apply_thresholds
 from driftmon.checks.protocol import LiveTable
 from driftmon.config import Monitor, parse_settings
+from driftmon.explain.locations import locate
 from driftmon.measuring.batch import CheckedColumn, WindowBatch
 from driftmon.measuring.evaluation import Reference, unreadable_column
 from driftmon.measuring.measurement import Measurement
@@ -65,9 +67,22 @@ def run(
     """Measure windows and judge each after those before it. With a history, the state between them is stored."""
     state = State()
     for measurement in measure(plans, progress, plots=plots):
-        # 7. Alert: judge against recent windows, and gather the alarms into incidents.
-        result, state = judge(state, measurement, (amendments or {}).get(measurement.end))
+        result, state = judge_and_locate(state, measurement, (amendments or {}).get(measurement.end))
         yield result
+
+
+def judge_and_locate(state: State, window: Measurement, amendments: Amendments | None = None) -> tuple[Result, State]:
+    # 7. Alert: judge against recent windows, and gather the alarms into incidents.
+    result, after = judge(state, window, amendments)
+    # 8. Locate: find each incident's slice and onset, and tell it again with them.
+    window = located(window, result)
+    return judge(state, window, amendments) if any(own.found for own in window.locations) else (result, after)
+
+
+def located(window: Measurement, result: Result) -> Measurement:
+    """Search the window's sampled rows for the incidents of its result. Without an incident, nothing is done."""
+    found = [locate(window.samples, subject) for subject in unlocated(window, result)] if window.samples else []
+    return replace(window, locations=[*window.locations, *found])
 
 
 def measure(

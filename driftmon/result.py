@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 _KEY = ("kind", "feature", "segment")
+_TIMES = ("since", "onset", "began")
 
 Status = Literal["no_data", "ok", "warning", "critical"]
 # Each kind of check is the module of that name in `driftmon.checks`.
@@ -137,8 +138,9 @@ class Incident:
     summary: str
     checks: tuple[CheckKey, ...] = ()  # those of this window that alarm because of it, strongest first
     held: Hold | None = None  # why its severity is `none`
-    slice: Mapping[str, Any] | None = None
-    onset: datetime | None = None
+    slice: Mapping[str, Any] | None = None  # the rows in which the change lies: `where`, and their `share`
+    onset: datetime | None = None  # when it began inside its first window, if it came as one step
+    began: datetime | None = None  # of slow drift: the start of the window in which it began, before it alarmed
 
     @property
     def alerting(self) -> bool:
@@ -146,14 +148,14 @@ class Incident:
         return self.state != "resolved" and self.severity != "none"
 
     def to_dict(self) -> dict[str, Any]:
-        times = {"since": self.since and self.since.isoformat(), "onset": self.onset and self.onset.isoformat()}
+        times = {key: (own := getattr(self, key)) and own.isoformat() for key in _TIMES}
         checks = [dict(zip(_KEY, key, strict=True)) for key in self.checks]
         return asdict(self) | times | {"features": list(self.features), "checks": checks}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
         own = _known_fields(cls, stored)
-        own |= {key: own[key] and datetime.fromisoformat(own[key]) for key in ("since", "onset")}
+        own |= {key: datetime.fromisoformat(own[key]) for key in _TIMES if own.get(key)}
         own["checks"] = tuple(tuple(key[name] for name in _KEY) for key in own["checks"])
         own["features"] = tuple(own["features"])
         return cls(**own)

@@ -1,6 +1,6 @@
 """Incidents: a window's alarms gathered by their cause, and followed from one window to the next."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
@@ -11,6 +11,9 @@ from driftmon.result import DRIFT_KINDS, Check, CheckKind, Hold, Incident, Incid
 
 UNCHECKED = "window"  # the test of the alarm that stands for a window that could not be checked
 SEVERITIES: Sequence[Severity] = ("page", "ticket", "none")
+
+# Adds the slice and the onset to an incident, given what it was in the window before unless it opens now.
+Locating = Callable[[Incident, Incident | None], Incident]
 
 
 class Symptom(NamedTuple):
@@ -65,7 +68,7 @@ class Findings:
     alert_after: int
 
 
-def follow(episodes: Sequence[Episode], window: Findings) -> tuple[list[Episode], list[Incident]]:
+def follow(episodes: Sequence[Episode], window: Findings, locating: Locating) -> tuple[list[Episode], list[Incident]]:
     """Return the episodes that are open after this window, and its incidents, those that it resolves among them."""
     causes = [_Cause(episode.incident.kind, episode, []) for episode in episodes]
     broken = [alarm for alarm in window.alarms if not alarm.drift]
@@ -82,7 +85,7 @@ def follow(episodes: Sequence[Episode], window: Findings) -> tuple[list[Episode]
     for number, cause in enumerate(sorted(opened, key=lambda c: not any(a.urgent for a in c.alarms)), start=1):
         blank = Incident(incident_id(window.start, number), cause.kind, "none", "new", window.start, (), "")
         cause.episode, cause.opening = Episode(blank), True
-    followed = [_alarming(c, window) if c.alarms else _quiet(c.episode, window) for c in causes if c.episode]
+    followed = [_alarming(c, window, locating) if c.alarms else _quiet(c.episode, window) for c in causes if c.episode]
     incidents = sorted((episode.incident for episode in followed), key=most_urgent_first)
     return [episode for episode in followed if episode.incident.state != "resolved"], incidents
 
@@ -164,7 +167,7 @@ def _place_drift(alarms: Sequence[Alarm], causes: list[_Cause]) -> None:
         causes.append(new)
 
 
-def _alarming(cause: _Cause, window: Findings) -> Episode:
+def _alarming(cause: _Cause, window: Findings, locating: Locating) -> Episode:
     episode = cause.episode
     assert episode
     # The incident's own kind of alarm leads, and of those the ones that name a single column.
@@ -198,7 +201,7 @@ def _alarming(cause: _Cause, window: Findings) -> Episode:
         held=held,
     )
     return Episode(
-        incident,
+        incident if episode.accepted else locating(incident, None if cause.opening else before),
         list(dict.fromkeys([*episode.symptoms, *(symptom for alarm in alarms for symptom in alarm.symptoms)])),
         windows,
         0,

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from driftmon.alerting import drift
 from driftmon.alerting.incidents import UNCHECKED, Alarm, Findings, follow, most_urgent_first
+from driftmon.alerting.locating import with_location
 from driftmon.alerting.state import Amendments, State
 from driftmon.alerting.verdicts import in_event, judge_parts
 from driftmon.calibration.evidence import Verdict
@@ -37,7 +39,10 @@ def judge(state: State, window: Measurement, amendments: Amendments | None = Non
     alarms = [_alarm(v, steps.get(v.check.key, 0), accepted.get(v.check.key)) for v in verdicts if v.check.alarming]
     alarms += [_unchecked(result)] if result.reason else []
     findings = Findings(window.start, checks, alarms, not result.reason, bool(blank.event), window.alert_after)
-    episodes, incidents = follow(state.episodes, findings)
+    slow = {
+        v.check.key: (recent[v.check.key], v.position) for v in verdicts if v.position and not steps.get(v.check.key)
+    }
+    episodes, incidents = follow(state.episodes, findings, partial(with_location, window, slow))
 
     positions = {
         key: drift.remembered(v, recent[key], steps.get(key, 0)) for v in verdicts if (key := v.check.key) in recent

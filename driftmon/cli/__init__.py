@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from driftmon.cli import accept, configure, operate, score
+from driftmon.cli import accept, configure, operate, rows, score
 from driftmon.cli.streams import ignore_closed_pipes
 from driftmon.errors import DriftmonError
 
@@ -22,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would print local variables, secrets among them
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _commands in (score, configure, operate, accept):
+for _commands in (score, configure, operate, rows, accept):
     _commands.register(app)
 
 

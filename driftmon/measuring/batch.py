@@ -9,6 +9,7 @@ from driftmon.calibration.evidence import Verdict
 from driftmon.checks.protocol import LiveTable, Period
 from driftmon.checks.recent import Series
 from driftmon.columns import Column
+from driftmon.explain.locations import Sample, Samples
 from driftmon.measuring.evaluation import FittedColumn, Reference
 from driftmon.measuring.measurement import Measurement, Part
 from driftmon.measuring.seeding import Seeding, seeds_from_json
@@ -89,6 +90,7 @@ class WindowBatch:
             seeds += self._seeding.of_table() if self._seeding else seeds_from_json(self.nearest.plan.seeds or ())
         moving = [own.period for own in plan.references if own.period.style in ("rolling", "past_weeks")]
         sampled, measured = split(profile.sample.windows), []
+        main, nearest = (Sample(own.samples, own.side.profile.sample) for own in (self.references[0], self.nearest))
         for index, (window, period) in enumerate(zip(plan.windows, self.periods, strict=True)):
             rows = sampled.get(period.index, slice(0, 0))
             samples = {column.name: column.sample.take(rows) for column in columns if column.sample}
@@ -106,5 +108,9 @@ class WindowBatch:
                 () if index else seeds,
                 f"{sketch.checksum:x}" if sketch and not window.left_out else None,
             )
-            measured.append(Measurement(window.blank, [part], plan.settings.min_rows, plan.alert_after))
+            repeats = plan.settings.weight_kind == "sampling"
+            own = Samples(Sample(samples, tags), main, nearest, window.blank.start, repeats)
+            measured.append(
+                Measurement(window.blank, [part], plan.settings.min_rows, plan.alert_after, zone=plan.zone, samples=own)
+            )
         return measured

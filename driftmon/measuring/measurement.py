@@ -3,9 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from driftmon.calibration.evidence import Verdict
 from driftmon.checks.recent import Series
+from driftmon.explain.locations import Location
 from driftmon.planning.periods import ReferencePeriod
 from driftmon.planning.plan import Context
 from driftmon.result import Result
@@ -32,6 +36,10 @@ class Measurement:
     min_rows: int = 1
     alert_after: int = 1
     checked_at: datetime | None = None  # stands in for the window's start, for a monitor without times
+    zone: str = "UTC"
+    locations: Sequence[Location] = ()  # of the changes that incidents have asked about
+    # The window's `Samples`, until its incidents have been located. Rows are never stored.
+    samples: Annotated[Any, Field(exclude=True)] = field(default=None, repr=False, compare=False)
 
     @property
     def start(self) -> datetime | None:
@@ -49,4 +57,4 @@ class Measurement:
     def followed_by(self, later: "Measurement") -> "Measurement":
         """Join the measurements of a window's rows before and after a deploy. The newer model names the result."""
         blank = replace(later.blank, reason=self.blank.reason or later.blank.reason)
-        return replace(later, blank=blank, parts=[*self.parts, *later.parts])
+        return replace(later, blank=blank, parts=[*self.parts, *later.parts], samples=None)

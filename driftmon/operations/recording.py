@@ -1,11 +1,12 @@
 """Judging a window in the light of the monitor's history, storing it, and correcting the recent past."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from driftmon import pipeline
+from driftmon.alerting.locating import subjects, unlocated
 from driftmon.alerting.results import judge
 from driftmon.alerting.state import State
 from driftmon.config import Monitor
@@ -52,15 +53,17 @@ def record(
             result = _store(ledger, name, measurement, late=False)
             if window and monitor.lookback and _correct_before(ledger, window):
                 result = ledger.settle(name)[name]
-    return result or judge(state, measurement)[0], checked_at
+    return result or pipeline.judge_and_locate(state, measurement)[0], checked_at
 
 
 def _store(ledger: Ledger, name: str, measurement: Measurement, *, late: bool) -> Result:
     """Store a window. If it is a correction that finds a fault which is over by now, tell that in the newest window."""
     newest = max([name, *(entry.window for entry in ledger.entries())], key=window_order)
     before = _stored_result(ledger.monitor, name) if newest != name else None
+    measurement = pipeline.located(measurement, judge(ledger.state_before(name), measurement)[0])
     ledger.store(name, "measured", measurement)
     results = ledger.settle(name, checked=True)
+    results |= _locate_after(ledger, name, results)
     result = results[name]
     if newest == name or newest not in results or not (late or before):
         return result
@@ -72,6 +75,26 @@ def _store(ledger: Ledger, name: str, measurement: Measurement, *, late: bool) -
         ledger.store(newest, f"late-{incident.id}", replace(incident, severity="ticket", summary=summary, checks=()))
         ledger.settle(newest)
     return result
+
+
+def _locate_after(ledger: Ledger, name: str, results: Mapping[str, Result]) -> Mapping[str, Result]:
+    """Locate the incidents that later windows have only now that this one is known. Returns the results that change.
+
+    Their rows must be read again, so it is done only where the files are still those that were checked.
+    """
+    changed: list[str] = []
+    for later, result in results.items():
+        stored = ledger.measurement(later) if later != name and any(map(subjects, result.incidents)) else None
+        if result.start and result.end and stored and stored.parts and unlocated(stored, result):
+            try:
+                again = measure_window(ledger.monitor, Window(result.start, result.end))(stored.parts[-1].context)
+            except DriftmonError as error:  # the incident is told all the same, without its slice
+                log.warning("The window ending %s could not be searched: %s", result.end.isoformat(), error)
+                continue
+            if again.blank.fingerprints.get("live") == result.fingerprints.get("live"):
+                ledger.store(later, "measured", pipeline.located(replace(stored, samples=again.samples), result))
+                changed.append(later)
+    return ledger.settle(min(changed, key=window_order)) if changed else {}
 
 
 def _correct_before(ledger: Ledger, newest: Window) -> bool:

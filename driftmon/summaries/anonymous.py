@@ -57,7 +57,7 @@ def without_identities(profile: Profile, common_segments: Collection[str], *, sa
             period: renamed(counts, lambda name: name if name in common_segments else RARE)
             for period, counts in profile.segment_counts.items()
         },
-        sample=replace(tags, segments=segments, units=units, bins=None),
+        sample=replace(tags, segments=segments, units=units, bins=None, offsets=None),
     )
 
 

@@ -37,11 +37,12 @@ class Tags:
     segments: Labels | None = None
     units: Ints | None = None  # rows with one value are not independent
     bins: Ints | None = None  # which of the TIME_BINS parts of its window a row lies in
+    offsets: Ints | None = None  # microseconds since its window began
 
     def take(self, rows: Rows) -> Self:
         segments = self.segments and compact(self.segments.take(rows))
-        units, bins = (None if tags is None else tags[rows] for tags in (self.units, self.bins))
-        return type(self)(self.windows[rows], segments, units, bins)
+        numbers = (None if tags is None else tags[rows] for tags in (self.units, self.bins, self.offsets))
+        return type(self)(self.windows[rows], segments, *numbers)
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,7 @@ def _merge_profiles(parts: Sequence[Profile]) -> Profile:
             tags[0].segments and _join_labels([part.segments for part in tags if part.segments]),
             None if tags[0].units is None else np.concatenate([p.units for p in tags if p.units is not None]),
             None if tags[0].bins is None else np.concatenate([p.bins for p in tags if p.bins is not None]),
+            None if tags[0].offsets is None else np.concatenate([p.offsets for p in tags if p.offsets is not None]),
         ),
         time_bins=_merge_by_key([part.time_bins for part in parts], lambda bins: np.sum(bins, axis=0)),
     )

@@ -96,6 +96,7 @@ def decode_table(data: bytes, where: str) -> tuple[Summarised, Any]:
         tags.get("segments"),
         tags["units"].view(np.uint64) if "units" in tags else None,
         tags.get("bins"),
+        tags.get("offsets"),
     )
     columns = {name: ColumnProfile(cells.get(name, {}), sampled, iccs.get(name)) for name, sampled in samples.items()}
     profile = Profile(layout, sizes, segment_counts, sample, header["absences"], time_bins)
@@ -118,6 +119,8 @@ def _pieces(summarised: Summarised) -> Iterator[dict[str, Any]]:
         yield {PIECE: "tags", "column": "units", "integers": tags.units.view(np.int64)}
     if tags.bins is not None:
         yield {PIECE: "tags", "column": "bins", "integers": tags.bins.astype(np.int64)}
+    if tags.offsets is not None:
+        yield {PIECE: "tags", "column": "offsets", "integers": tags.offsets}
     for period, rows in profile.time_bins.items():
         yield {PIECE: "time_bins", "period": period, "weights": rows}
     for period, sketches in summarised.sketches.items():

@@ -155,6 +155,8 @@ class TaggedRows:
                 bins[rows] = own = layout.bins_of(cell.period, times[rows])
                 time_bins[cell.period] = np.bincount(own, None if weights is None else weights[rows], TIME_BINS) * 1.0
         sample = replace(tags, bins=bins if layout.bounds else None).take(sampled)
+        if layout.bounds and times is not None:
+            sample = replace(sample, offsets=times[sampled] - np.array(layout.bounds)[sample.windows, 0])
         profile = Profile(
             layout,
             {cell: size for cell, size in sizes.items() if size.mass},

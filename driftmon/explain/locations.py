@@ -1,0 +1,181 @@
+"""Locating an incident in a window's sampled rows: its slice, its onset, and what happened to those rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Self
+
+import numpy as np
+
+from driftmon.columns import Column, Floats, Labels, Numbers, Vectors
+from driftmon.explain.changes import Binned, Change, Mask
+from driftmon.explain.conditions import Condition, LabelColumn, NumberColumn
+from driftmon.explain.effects import effect
+from driftmon.explain.onsets import STEPS, find_onset, since
+from driftmon.explain.slices import Search, Slice
+from driftmon.result import DRIFT_KINDS, CheckKind
+from driftmon.summaries.cells import TOP_BIT, Tags, compact, scramble
+from driftmon.summaries.profile import present
+from driftmon.windows import from_micros, micros
+
+# Values that are all but new are tried first, since they stand out even where all the rows have drifted a little.
+RATIOS = (10.0, 1.05)
+REFERENCE_ROWS, REFERENCE_TIMES = 2000, 2  # no more are used than the first, plus the second times the window's
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One side's sampled rows."""
+
+    columns: Mapping[str, Column]
+    tags: Tags
+
+    def take(self, rows: Any) -> Self:
+        return type(self)({name: column.take(rows) for name, column in self.columns.items()}, self.tags.take(rows))
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The rows that a window's incidents are located in. They are never stored."""
+
+    live: Sample
+    main: Sample  # the reference that drift is measured from
+    nearest: Sample  # the one that is most like the recent windows
+    start: datetime | None
+    repeats: bool  # whether a heavy row may have been drawn several times
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What to locate: the change that one kind of check found in a column."""
+
+    kind: CheckKind
+    column: str
+    others: tuple[str, ...] = ()  # the columns that changed with it. They are symptoms, so no condition is on them.
+
+
+@dataclass(frozen=True)
+class Location:
+    """What the search found, as aggregates. It has neither conditions nor an onset if the change is everywhere."""
+
+    subject: Subject
+    conditions: tuple[Condition, ...] = ()
+    share: float = 1.0  # of the window's rows, that meet the conditions
+    onset: datetime | None = None
+    effect: str | None = None  # completes "amount ...", where all these rows changed in one plain way
+
+    @property
+    def found(self) -> bool:
+        return bool(self.conditions or self.onset)
+
+    @property
+    def slice(self) -> dict[str, Any] | None:
+        where = {own.column: list(own.labels) or {"min": own.low, "max": own.high} for own in self.conditions}
+        return {"where": where, "share": self.share} if where else None
+
+
+def locate(samples: Samples, subject: Subject) -> Location:
+    """Find the rows in which a column changed, and since when."""
+    drift, everywhere = subject.kind in DRIFT_KINDS, Location(subject)
+    reference, window = samples.main if drift else samples.nearest, samples.live
+    window = window.take(_first_draws(window)) if samples.repeats else window
+    n, m = len(window.tags.windows), len(reference.tags.windows)
+    reference = reference.take(slice(None, None, 1 + m // (REFERENCE_ROWS + REFERENCE_TIMES * n)))
+    live = np.arange(n + len(reference.tags.windows)) < n
+    # A stored reference has sampled values only of the columns in its joint checks.
+    columns = {
+        name: _joined(column, before)
+        for name, column in sorted(window.columns.items())
+        if (before := reference.columns.get(name)) and type(before) is type(column) and present(before).any()
+    }
+    if not n or subject.column not in columns:
+        return everywhere
+    changed = columns.pop(subject.column)
+    search = Search(
+        {
+            name: LabelColumn(name, own, live) if isinstance(own, Labels) else NumberColumn(name, own.values, live)
+            for name, own in columns.items()
+            # Labels that drift along with the column are a likely cause: a new version of an app, say.
+            if (name not in subject.others or (drift and isinstance(own, Labels)))
+            and not isinstance(window.columns[name], Vectors)
+        },
+        np.concatenate([_held_out(window.tags), _held_out(reference.tags)]),
+    )
+    times = NumberColumn("", np.concatenate([_seconds(window.tags), _seconds(reference.tags)]), live, STEPS)
+    conditions, onset = _search(Binned.of(changed, live, only_empty=subject.kind == "missing"), search, times)
+    if not conditions and onset is None:
+        return everywhere
+    rows, began = search.rows(conditions) & since(onset, times), None
+    if onset is not None and samples.start:
+        began = from_micros(micros(samples.start) + round(onset * 1e6), "UTC")
+    share = np.all([meets(samples.live.columns[own.column], own) for own in conditions], axis=0).mean()
+    said = effect(changed, rows & live, rows & ~live if (rows & ~live).sum() >= 20 else ~live)
+    return Location(subject, tuple(conditions), round(float(share), 4), began, said)
+
+
+def meets(column: Column, condition: Condition) -> Mask:
+    return condition.of_labels(column) if isinstance(column, Labels) else condition.of_numbers(column.values)
+
+
+def _search(column: Binned, search: Search, times: NumberColumn) -> tuple[Slice, float | None]:
+    everyone, onset = np.ones(len(column.live), bool), None
+    tried: list[Change] = []
+    for ratio in RATIOS:
+        change = column.change(~search.held_out, ratio)
+        if not change.count(everyone)[0] or any(np.array_equal(change.marks, own.marks) for own in tried):
+            continue
+        tried.append(change)
+        # Time is tried first, or a column that follows the clock would pass for the slice of a change in all rows.
+        rough = find_onset(change, times, everyone, sharp=False)
+        if found := search.find(change, since(rough, times)):
+            return _dated(*found, search, times, rough)
+        if rough is not None and onset is None:
+            later = since(rough, times)
+            onset = find_onset(column.change_in(later, ~later), times, everyone)
+    return [], onset
+
+
+def _dated(
+    conditions: Slice, change: Change, search: Search, times: NumberColumn, rough: float | None
+) -> tuple[Slice, float | None]:
+    """Find the onset among a slice's own rows. The `rough` one may only have been when such rows begin to come."""
+    all_day = conditions if rough is None else search.fitted(conditions, change, since(None, times))
+    if all_day and find_onset(change, times, search.rows(all_day)) is None:
+        return all_day, None
+    onset = find_onset(change, times, search.rows(conditions))
+    return search.fitted(conditions, change, since(onset, times)), onset
+
+
+def _joined(live: Column, reference: Column) -> Numbers | Labels:
+    """Lay the two sides end to end. Labels are put in order, so that ties fall alike however the rows were read."""
+    if isinstance(live, Labels) and isinstance(reference, Labels):
+        sides = [compact(live), compact(reference)]
+        names = sorted({name for side in sides for name in side.names})
+        index = {name: code for code, name in enumerate(names)}
+        return Labels(np.concatenate([np.array([*map(index.get, own.names), -1])[own.codes] for own in sides]), names)
+    # Of vectors, only the gaps can be located.
+    values = (
+        own.values if isinstance(own, Numbers) else np.where(present(own), 1, np.nan) for own in (live, reference)
+    )
+    return Numbers(np.concatenate(list(values), dtype=np.float64))
+
+
+def _held_out(tags: Tags) -> Mask:
+    """Choose half of the rows, keeping those of one unit together."""
+    hashes = scramble(np.arange(1, len(tags.windows) + 1)) if tags.units is None else tags.units
+    return np.asarray(hashes >= TOP_BIT)
+
+
+def _seconds(tags: Tags) -> Floats:
+    return (
+        np.full(len(tags.windows), np.nan)
+        if tags.offsets is None
+        else np.where(tags.windows < 0, np.nan, tags.offsets / 1e6)
+    )
+
+
+def _first_draws(sample: Sample) -> Any:
+    """Return the rows that differ from the one before. One row that is drawn ten times must not get its label named."""
+    arrays = (own.codes if isinstance(own, Labels) else np.nan_to_num(own.values) for own in sample.columns.values())
+    differs = np.any([own[1:] != own[:-1] for own in arrays if own.ndim == 1] or [[]], axis=0)
+    return np.flatnonzero(np.append(len(sample.tags.windows) > 0, differs))
