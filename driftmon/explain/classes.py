@@ -19,7 +19,7 @@ MOST_CLASSES = 10
 @dataclass(frozen=True)
 class Classes:
     column: str
-    names: list[str]  # the last is "missing"
+    names: list[str]  # the last is "empty"
     reference: Ints  # one class a row
     live: Ints
 
@@ -31,7 +31,7 @@ def classes_of(column: str, reference: Numbers | Labels, live: Numbers | Labels)
         assert isinstance(reference, Labels)
         assert isinstance(live, Labels)
         names, codes = _common_labels(reference, live)
-    return Classes(column, [*names, "missing"], *codes)
+    return Classes(column, [*names, "empty"], *codes)
 
 
 def cross(x: Classes, y: Classes) -> tuple[Floats, Floats]:

@@ -1,114 +1,133 @@
-"""Grouping, ranking and wording of checks, shared by the terminal and the report."""
+"""Grouping, ranking and wording of a window's checks, shared by the terminal and the report."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
 
 from driftmon.explain import words
-from driftmon.outputs.incidents import alerting_checks
 from driftmon.result import STATUS_CODES, Check, CheckKey, Incident, Result, Status
 
 
 @dataclass(frozen=True)
 class Finding:
-    """A check to show, with the checks of the same kind and feature in other segments."""
+    """A check to show, with the checks that found the same in other segments."""
 
     check: Check
-    others: tuple[Check, ...]
+    others: tuple[Check, ...] = ()
+
+    @property
+    def segments(self) -> list[str]:
+        """The segments to which the change is confined, the strongest first. It is empty for a change in all rows."""
+        return [check.segment for check in (self.check, *self.others) if check.segment] if self.check.segment else []
 
     @property
     def note(self) -> str:
         check, notes = self.check, [story(self.check)]
         drivers = (check.drivers or ())[:3] if check.alarming else ()
-        if len(drivers) > 1 and not all(driver in notes[0] for driver in drivers):
+        if len(drivers) > 1 and drivers[0] not in notes[0]:
             notes.append(f"drivers: {', '.join(drivers)}")
         if check.alarming and "reference" in check.details:
             notes.append(f"against the {check.details['reference'].replace('_', ' ')} reference")
-        if self.others:
-            notes.append(f"also in {words.listing([other.segment or 'all rows' for other in self.others])}")
+        if elsewhere := [other.segment for other in self.others if other.segment]:
+            notes.append(f"also in {words.listing(elsewhere)}")
+        if any(other.segment is None for other in self.others):
+            notes.append("enough to show in all rows")
         return "; ".join(note.rstrip(".") for note in notes if note)
 
 
 @dataclass(frozen=True)
-class Tally:
-    """How often one check alarmed in a backtest."""
+class Gap:
+    """Checks that have no score: all those of one segment, or those of all rows that share a reason."""
 
-    worst: Check
-    statuses: Counter[Status]
-    sent: int  # how many of its alarms raise an alert
+    checks: Sequence[Check]
 
     @property
-    def alarms(self) -> int:
-        return self.statuses["warning"] + self.statuses["critical"]
+    def name(self) -> str:
+        return self.checks[0].segment or self._features
 
     @property
-    def scored(self) -> int:
-        return self.alarms + self.statuses["ok"]
+    def note(self) -> str:
+        reason = Counter(check.reason for check in self.checks).most_common(1)[0][0].rstrip(".")
+        kinds = words.listing(list(dict.fromkeys(check.kind for check in self.checks)), 5)
+        return f"{reason}. Not scored: {self._features if self.checks[0].segment else kinds}"
+
+    @property
+    def _features(self) -> str:
+        checks = [check for check in self.checks if check.kind != "joint"] or self.checks
+        return words.listing(list(dict.fromkeys(name_of(check, segment=False) for check in checks)), 6)
 
 
-def findings(checks: Iterable[Check]) -> list[Finding]:
-    """Group checks by kind and feature. The check of all rows represents its group, unless a segment's is worse."""
-    groups: dict[tuple[str, str | None], list[Check]] = {}
-    for check in checks:
-        groups.setdefault((check.kind, check.feature), []).append(check)
-    leaders = [max(group, key=lambda c: (STATUS_CODES[c.status], c.segment is None)) for group in groups.values()]
+def alarms(result: Result, keys: Iterable[CheckKey] | None = None) -> list[list[Finding]]:
+    """Return the alarms as one list for each column: all of them, worst first, or those with these keys in turn."""
+    by_key = {check.key: check for check in result.checks}
+    siblings: dict[tuple[str, str | None], list[Check]] = {}
+    for check in result.checks:
+        siblings.setdefault(check.key[:2], []).append(check)
+    groups: dict[tuple[str, str | None, str | None], list[Check]] = {}
+    for check in _unmirrored(by_key[key] for key in (by_key if keys is None else keys) if key in by_key):
+        groups.setdefault((*check.key[:2], column_of(check)), []).append(check)
+    columns: dict[str | None, list[Finding]] = {}
+    for (kind, feature, column), group in groups.items():
+        leader = _leader(group, siblings[kind, feature])
+        columns.setdefault(column, []).append(Finding(leader, tuple(own for own in group if own is not leader)))
+    # A column's own check says more than a joint check that only echoes it.
     return [
-        Finding(leader, tuple(check for check in group if check is not leader))
-        for leader, group in zip(leaders, groups.values(), strict=True)
+        sorted(found, key=lambda own: (-STATUS_CODES[own.check.status], own.check.kind == "joint"))
+        for found in columns.values()
     ]
 
 
-def alarms(result: Result) -> list[Finding]:
-    return findings(check for check in result.checks if check.alarming)
+def _unmirrored(checks: Iterable[Check]) -> Iterable[Check]:
+    """Keep the alarms, and of two that say the same of each other's columns ('a and b', 'b and a') only the first."""
+    kept: dict[object, Check] = {}
+    for check in (check for check in checks if check.alarming):
+        said = sorted(story(check).split())
+        mutual = check.feature and story(check).startswith(f"{check.feature} and ")
+        kept.setdefault((check.kind, check.segment, *said) if mutual else check.key, check)
+    return kept.values()
 
 
-def gaps(result: Result) -> list[Finding]:
-    """Return one unscored check for each feature, unless the window's reason or a schema alarm already explains it."""
-    explained = {check.feature for check in result.checks if check.kind == "schema" and check.alarming}
-    found: dict[str | None, Finding] = {}
-    for finding in findings(check for check in result.checks if check.status == "no_data"):
-        if finding.check.feature not in explained:
-            found.setdefault(finding.check.feature, finding)
-    return [] if result.reason else list(found.values())
+def _leader(group: Sequence[Check], siblings: Iterable[Check]) -> Check:
+    """Choose the check of all rows, unless some segment was spared the change: then the segment that changed most."""
+    whole = next((check for check in group if check.segment is None), None)
+    parts = [check for check in group if check.segment]
+    if whole and parts:
+        rest = (check for check in siblings if check.segment and check.score is not None and check.feature)
+        if not any(
+            column_of(check) != column_of(whole) if check.alarming else _size(check) < _size(whole) / 2
+            for check in rest
+        ):
+            return max(group, key=lambda check: (STATUS_CODES[check.status], check is whole))
+    return max(parts or group, key=lambda check: (STATUS_CODES[check.status], _size(check)))
 
 
-def tallies(results: Sequence[Result]) -> list[Tally]:
-    """Count each check's statuses over a backtest. Those that alarmed most often come first."""
-    series: dict[CheckKey, list[Check]] = {}
-    for result in results:
-        for check in result.checks:
-            series.setdefault(check.key, []).append(check)
-    sent = Counter(check.key for result in results for check in alerting_checks(result))
-    found = [
-        Tally(max(checks, key=_severity), Counter(check.status for check in checks), sent[key])
-        for key, checks in series.items()
-    ]
-    return sorted(found, key=lambda tally: (-tally.alarms, -tally.worst.pressure, name_of(tally.worst)))
+def _size(check: Check) -> float:
+    """Return the size of a change in terms that are the same in every segment, where there are such."""
+    return check.distance or check.score or 0.0
 
 
-def _severity(check: Check) -> tuple[int, float]:
-    return STATUS_CODES[check.status], check.pressure
+def column_of(check: Check) -> str | None:
+    """Return the column that a check is about, which for a joint check is the one most to blame."""
+    return check.drivers[0] if check.drivers else check.feature
 
 
-def silent_checks(records: Sequence[Tally]) -> list[str]:
-    """Return sentences about the checks that never alarmed, and those that were never scored."""
-    lines = []
-    if quiet := sum(bool(tally.scored) and not tally.alarms for tally in records):
-        lines.append(f"{words.count(quiet, 'check')} never alarmed.")
-    if blind := [name_of(tally.worst) for tally in records if not tally.scored]:
-        lines.append(f"Never had the data to be scored: {words.listing(list(dict.fromkeys(blind)))}.")
-    return lines
+def gaps(result: Result) -> list[Gap]:
+    """Return what could not be scored, unless the window's reason or a schema alarm already explains it."""
+    gone = {check.feature for check in result.checks if check.kind == "schema" and check.alarming}
+    unscored = [check for check in result.checks if check.status == "no_data" and check.feature not in gone]
+    everywhere = {check.key[:2] for check in unscored if check.segment is None}
+    groups: dict[tuple[bool, str], list[Check]] = {}
+    for check in unscored:
+        if check.segment is None or check.key[:2] not in everywhere:
+            groups.setdefault((bool(check.segment), check.segment or check.reason), []).append(check)
+    return [] if result.reason else [Gap(groups[key]) for key in sorted(groups, key=lambda key: key[0])]
 
 
-def worst_windows(results: Sequence[Result], most: int, *, calm: bool = False) -> list[int]:
-    """Return the indices of the `most` worst windows, in order of time. Windows that are ok count only if `calm`."""
-    ranks = {
-        at: (STATUS_CODES[result.status], max((check.pressure for check in result.checks), default=0))
-        for at, result in enumerate(results)
-        if calm or result.status != "ok"
-    }
-    return sorted(sorted(ranks, key=ranks.__getitem__, reverse=True)[:most])
+def other_alarms(result: Result) -> list[list[Finding]]:
+    """Return the alarms that belong to none of the result's incidents."""
+    claimed = {key for incident in result.incidents for key in incident.checks}
+    return alarms(result, {check.key for check in result.checks} - claimed)
 
 
 def name_of(check: Check, *, segment: bool = True) -> str:
@@ -116,17 +135,22 @@ def name_of(check: Check, *, segment: bool = True) -> str:
     return f"{name} [{check.segment}]" if segment and check.segment else name
 
 
+def title_of(check: Check, *, segment: bool = True) -> str:
+    """Name a check's subject in words, as in 'fare in origin=JFK' or 'all columns together'."""
+    name = "the rows" if check.feature is None else check.feature
+    if check.kind == "joint" and check.drivers != (name,):  # a vector feature is its own only driver
+        name += " columns together"
+    return f"{name} in {check.segment}" if segment and check.segment else name
+
+
+def heading(found: Sequence[Finding]) -> str:
+    """Name the column of some findings, with the segment if the first is confined to one."""
+    name, segments = column_of(found[0].check) or "the rows", found[0].segments
+    return f"{name} in {segments[0]}" if len(segments) == 1 else name
+
+
 def story(check: Check) -> str:
     return check.reason if check.status == "no_data" else check.explanation or check.reason
-
-
-def causes(result: Result) -> str:
-    """List a window's alarms by kind, as in 'missing: dep_time and air_time; joint: all'."""
-    names: dict[str, list[str]] = {}
-    for finding in alarms(result):
-        names.setdefault(finding.check.kind, []).append(name_of(finding.check))
-    parts = [f"{kind}: {words.listing(found, 2)}" for kind, found in names.items()] or [result.reason or ""]
-    return "; ".join(filter(None, [result.event and f"during {result.event}", *parts]))
 
 
 def figure(value: float | None) -> str:
@@ -157,26 +181,38 @@ def state_of(incident: Incident) -> str:
     """Return 'new', 'resolved' or, for an ongoing incident, a phrase such as 'since 2013-02-08'."""
     if incident.state != "ongoing" or incident.since is None:
         return incident.state
-    return f"since {_moment(incident.since, whole_days=incident.since.time() == time())}"
+    return f"since {moment_name(incident.since)}"
+
+
+def moment_name(moment: datetime) -> str:
+    return _moment(moment, whole_days=moment.time() == time())
 
 
 def _moment(moment: datetime, *, whole_days: bool) -> str:
     return f"{moment:%Y-%m-%d}" if whole_days else moment.isoformat(" ", "minutes").removesuffix("+00:00")
 
 
-def span(first: Result, last: Result) -> str:
-    if first.start is None or last.end is None:
+def span(start: datetime | None, end: datetime | None) -> str:
+    """Name a span of time. One of whole days is named by its first and last day, and a single day by its date."""
+    if start is None or end is None:
         return ""
-    start, end = (moment.isoformat(" ", "minutes") for moment in (first.start, last.end))
-    if start[16:] != end[16:]:
-        return f"{start} to {end}"
-    shown = 10 if first.start.time() == last.end.time() == time() else 16
-    return f"{start[:shown]} to {end[:shown]} UTC{end[16:].removeprefix('+00:00')}"
+    if start.time() == end.time() == time():
+        days = dict.fromkeys(f"{day:%Y-%m-%d}" for day in (start, end - timedelta(days=1)))
+        return " to ".join(days)
+    first, last = (moment.isoformat(" ", "minutes") for moment in (start, end))
+    if first[16:] != last[16:]:
+        return f"{first} to {last}"
+    return f"{first[:16]} to {last[:16].removeprefix(first[:11])} {zone(start)}"
+
+
+def zone(moment: datetime) -> str:
+    return "UTC" + moment.isoformat(" ", "minutes")[16:].removeprefix("+00:00")
 
 
 def facts(result: Result) -> list[str]:
-    """Return phrases about what was compared: the rows on each side, the model and any event."""
-    found = [f"{words.count(result.live_rows, 'live row')} against {result.reference_rows:,} in the reference"]
+    """Return phrases about what was compared: the rows on each side, the reference's dates, the model and any event."""
+    reference = f"{result.reference_rows:,} in the reference"
+    found = [f"{words.count(result.live_rows, 'live row')} against {reference}"]
     if result.model_version:
         found.append(f"model {result.model_version}")
     if result.event:
@@ -196,12 +232,6 @@ def census(items: Sequence[Check] | Sequence[Result], noun: str) -> str:
 
 def status_name(status: Status) -> str:
     return status.replace("_", " ")
-
-
-def alarm_rate(results: Sequence[Result]) -> str:
-    loud = sum(result.status in ("warning", "critical") for result in results)
-    share = words.percent(loud / max(1, len(results)))
-    return f"{loud:,} of {words.count(len(results), 'window')} would have alarmed ({share})"
 
 
 def skipped_by_reason(result: Result) -> dict[str, list[str]]:

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from driftmon.explain import words
-from driftmon.outputs import courses, findings, incidents
+from driftmon.outputs import courses, findings, incidents, tallies
 from driftmon.outputs.findings import Finding, figure, name_of, printable, status_name
 from driftmon.result import DRIFT_KINDS, Incident, Result, Status
 
@@ -34,22 +34,28 @@ class Row:
 
 def print_result(result: Result, console: Console) -> None:
     """Print the verdict, then the incidents, then the worst checks."""
-    _headline(console, result.status, result.monitor, findings.span(result, result))
+    _headline(console, result.status, result.monitor, findings.span(result.start, result.end))
     _say(console, ", ".join(findings.facts(result)))
     if result.reason:
         _say(console, result.reason, STYLES["no_data"])
     listed = [_incident_row(incident, findings.state_of(incident)) for incident in result.incidents]
     _print_incidents(console, listed, "State")
-    alarms = findings.alarms(result)
-    shown = [*alarms[:MOST_ALARMS], *findings.gaps(result)[:MOST_GAPS]]
+    alarms = [finding for column in findings.alarms(result) for finding in column]
+    alarms.sort(key=lambda finding: finding.check.status != "critical")
+    shown = alarms[:MOST_ALARMS]
     quiet = [c for c in result.checks if c.status == "ok" and c.kind in DRIFT_KINDS and c.segment is None]
-    shown += [Finding(check, ()) for check in quiet[: max(0, ROWS - len(shown))]]
+    shown += [Finding(check) for check in quiet[: max(0, ROWS - len(shown))]]
     heads = ("Status", "Feature", "Check", "Distance", "Score", "Threshold")
     print_table(console, heads, [_row(finding) for finding in shown], text_columns=3, note="What changed")
     console.print()
     if len(alarms) > MOST_ALARMS:
         rest = list(dict.fromkeys(name_of(finding.check) for finding in alarms[MOST_ALARMS:]))
         _say(console, f"Also alarming: {words.listing(rest, 8)}.")
+    gaps = findings.gaps(result)
+    for gap in gaps[:MOST_GAPS]:
+        _say(console, f"No data for {gap.name}: {gap.note}.", STYLES["no_data"])
+    if len(gaps) > MOST_GAPS:
+        _say(console, f"Nor for {words.listing([gap.name for gap in gaps[MOST_GAPS:]], 8)}.", STYLES["no_data"])
     hidden = len(result.checks) > len(shown)
     _say(console, findings.census(result.checks, "check") + (". --json and --html list them all." if hidden else "."))
     skipped = list(findings.skipped_by_reason(result).items())
@@ -72,17 +78,16 @@ def print_backtest(results: Iterable[Result], console: Console) -> None:
     if not windows:
         _say(console, "No whole window lies in that span.")
         return
-    _headline(console, None, windows[0].monitor, findings.span(windows[0], windows[-1]))
+    _headline(console, None, windows[0].monitor, findings.span(windows[0].start, windows[-1].end))
     _say(console, findings.census(windows, "window"))
     followed = courses.follow(windows)
     _print_incidents(console, [_incident_row(course.peak, course.length) for course in followed], "Lasted")
-    listed = findings.worst_windows(windows, MOST_WINDOWS, calm=len(windows) <= ROWS)
-    rows = [_window_row(windows[at]) for at in listed]
-    print_table(console, ("Status", "Window", "Alert", "Rows"), rows, text_columns=3, note="Causes")
+    rows = [_window_row(result) for result in tallies.worst_windows(windows, MOST_WINDOWS, calm=len(windows) <= ROWS)]
+    print_table(console, ("Status", "Window", "Alert", "Rows"), rows, text_columns=3, note="What happened")
     if (notable := sum(result.status != "ok" for result in windows)) > len(rows):
         _say(console, f"These are the worst {len(rows)} of {notable:,}. --json lists them all.", "dim")
-    _print_tallies(findings.tallies(windows), console)
-    _say(console, f"{findings.alarm_rate(windows)}.")
+    _print_tallies(tallies.tallies(windows), console)
+    _say(console, f"{tallies.alarm_rate(windows)}.")
     _say(console, f"{courses.census(followed)}.", "bold")
     _say(console, f"{courses.page_rate(windows)}.", "bold")
 
@@ -116,11 +121,11 @@ def _print_incidents(console: Console, rows: Sequence[Row], when: str) -> None:
 
 def _window_row(result: Result) -> Row:
     cells = findings.window_name(result), incidents.alert_of(*result.incidents), f"{result.live_rows:,}"
-    return Row(result.status, (status_name(result.status), *cells), [findings.causes(result)])
+    return Row(result.status, (status_name(result.status), *cells), tallies.window_story(result))
 
 
-def _print_tallies(tallies: Sequence[findings.Tally], console: Console) -> None:
-    loud = [tally for tally in tallies if tally.alarms]
+def _print_tallies(records: Sequence[tallies.Tally], console: Console) -> None:
+    loud = [tally for tally in records if tally.alarms]
     rows = [
         Row(
             tally.worst.status,
@@ -142,7 +147,7 @@ def _print_tallies(tallies: Sequence[findings.Tally], console: Console) -> None:
     console.print()
     if len(loud) > len(rows):
         _say(console, f"{words.count(len(loud) - len(rows), 'more check')} alarmed, none more often.")
-    for line in findings.silent_checks(tallies):
+    for line in tallies.silent_checks(records):
         _say(console, line)
 
 

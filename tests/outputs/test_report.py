@@ -1,24 +1,19 @@
-import base64
 import re
 from dataclasses import replace
-from io import BytesIO
-from xml.etree import ElementTree
 
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.colors import to_hex
-from matplotlib.image import imread
-from playwright.sync_api import sync_playwright
 
 import driftmon
 from driftmon.explain import explain_numbers
 from driftmon.outputs.report import notebook_html, render_backtest, render_report
+from driftmon.outputs.report.charts import shortened
+from driftmon.outputs.report.heat import heat_map
 from driftmon.result import Limits, Skipped
 from driftmon.summaries.values import Values
-from tests.outputs.shown import check, result
-from tests.servers import program
+from tests.outputs.shown import check, result, svg_of, texts
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
@@ -51,43 +46,8 @@ def days():
     return [result(*found.checks, day=day, incidents=found.incidents, **odd) for day, found in windows]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    chromium = program("chromium", "chromium-browser", "google-chrome", package="chromium")
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-        yield playwright.chromium.launch(executable_path=chromium, args=quiet)
-
-
-@pytest.fixture
-def open_page(browser, tmp_path):
-    """Opens a page from disk, offline. The test fails on any request, dialog, error or console message."""
-    context, problems, file = browser.new_context(offline=True), [], tmp_path / "page.html"
-
-    def opened(html, width=1200):
-        file.write_text(html, encoding="utf-8")
-        page = context.new_page()
-        page.set_viewport_size({"width": width, "height": 900})
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, problems.append)
-        page.on("request", lambda request: request.url == file.as_uri() or problems.append(request))
-        page.goto(file.as_uri())
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert page.locator("script, [onerror]").count() == 0
-        return page
-
-    yield opened
-    context.close()
-    assert problems == []
-
-
 def pictures(html):
-    return [base64.b64decode(found).decode() for found in re.findall(r'src="data:image/svg\+xml;base64,(.*?)"', html)]
-
-
-def texts(svg):
-    return [node.text for node in ElementTree.fromstring(svg).findall(".//{*}text")]
+    return [svg_of(found) for found in re.findall(r'src="(data:image/svg\+xml;base64,.*?)"', html)]
 
 
 def numeric(name, reference, live, score=1.0, **more):
@@ -100,21 +60,20 @@ def test_the_report_in_chromium(open_page, days, width):
     page = open_page(render_report(days[-1], days), width)
     assert page.locator("h1").inner_text().split() == ["critical", "flights"]
     assert page.locator("h2").first.inner_text() == "Incidents"
-    listed = page.locator(".incidents li").all_inner_texts()
+    listed = page.locator(".incidents > li").all_inner_texts()
     assert len(listed) == len(days[-1].incidents) > 0
     for incident, text in zip(days[-1].incidents, listed, strict=True):
         assert all(part in text for part in (incident.severity, incident.summary, incident.id))
-    causes = page.locator(".causes").inner_text()
+    causes = " ".join(page.locator(".card p").all_inner_texts())
     assert all(found.explanation in causes for found in days[-1].checks if found.alarming)
     assert {MARKUP, ODD_NAME} <= set(page.locator("h3 span").all_inner_texts())
     assert f"EWR → {MARKUP!r}" in page.inner_text("main")
-    page.get_by_role("link", name="delay", exact=True).first.click()
+    page.locator(".findings p", has_text="the median rose").get_by_role("link").click()
     card = page.locator(".card:target")
-    assert card.locator("figcaption").all_inner_texts()[:2] == ["Distribution", "Quantiles (QQ)"]
-    assert card.locator("figcaption").last.inner_text().endswith("over time")
+    assert card.locator("figcaption").all_inner_texts()[-3:] == ["Distribution", "Quantiles", "Over time"]
     assert "% location" in card.inner_text()
     card.get_by_text("Scores and thresholds").click()
-    assert "Why this threshold" in card.inner_text()
+    assert card.locator(".grid").is_visible()
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
@@ -122,8 +81,8 @@ def test_the_report_in_chromium(open_page, days, width):
 def test_the_backtest_in_chromium(open_page, days, width):
     page = open_page(render_backtest(days), width)
     assert "1 of 4 windows would have alarmed (25%)" in page.inner_text("main")
-    assert days[-1].incidents[0].summary in page.inner_text(".incidents")
-    assert page.get_by_alt_text("A heat map of features by time").is_visible()
+    assert days[-1].incidents[0].summary in page.locator(".incidents").first.inner_text()
+    assert {MARKUP, ODD_NAME} <= set(page.locator(".heat .name").all_inner_texts())
 
 
 def test_a_notebook_shows_a_result_and_keeps_its_own_styles(open_page, days):
@@ -132,21 +91,41 @@ def test_a_notebook_shows_a_result_and_keeps_its_own_styles(open_page, days):
     assert page.evaluate("getComputedStyle(own).fontSize") == "24px"
 
 
-def test_names_in_pictures_are_text_and_rare_labels_are_nowhere(days):
+def test_labels_in_pictures_are_text():
+    side = {"name": MARKUP, "classes": ["<b>$x$&", "c"]}
+    plot = {"type": "relation", "x": side, "y": side, "reference": [[1, 0], [0, 0]], "live": [[0, 0], [0, 1]]}
+    html = render_report(result(check("all", 1, "joint", plot=plot)))
+    assert all("<b>$x$&" in texts(svg) for svg in pictures(html))
+    assert html.count("<img") == 2
+
+
+def test_rare_labels_are_nowhere(days):
     html = render_report(days[-1]) + render_backtest(days)
-    assert any(MARKUP in texts(svg) for svg in pictures(html))
     assert "example.com" not in html + "".join(pictures(html))
 
 
 def test_the_heat_map_has_each_features_worst_status_in_each_window():
-    scores = [(0.3, 0), (0.15, 0), (None, 0), (0, 0.3)]
-    windows = [
-        result(check("a", a), check("a", gaps, "missing"), check("b", 0), day=d) for d, (a, gaps) in enumerate(scores)
-    ]
-    svg = pictures(render_backtest(windows))[0]
-    bitmap = imread(BytesIO(base64.b64decode(re.search(r'png;base64,([^"]*)', svg)[1])))
-    assert [to_hex(cell) for cell in bitmap[0]] == ["#c0262d", "#e59a0b", "#c9ced6", "#c0262d"]
-    assert texts(svg)[-2:] == ["a", "b"]
+    scores = {0: (0.3, 0), 1: (0.15, 0), 2: (None, 0), 3: (0, 0.3), 4: (0.06, 0), 6: (0, 0)}
+    found = heat_map(
+        [result(check("a", a), check("a", b, "missing"), check("b", 0), day=d) for d, (a, b) in scores.items()]
+    )
+    cells = {"critical": "M0 0h1M3 0h1", "warning": "M1 0h1", "no_data": "M2 0h1", "near": "M4 0h1", "calm": "M6 0h1"}
+    assert found.rows == [("a", cells), ("b", {"calm": "M0 0h5M6 0h1"})]
+    assert found.columns[5] is None
+
+
+def test_a_column_of_several_windows_leads_to_the_worst_of_them():
+    windows = [result(check("a", 0.3 if day == 1000 else 0.15 if day == 999 else 0), day=day) for day in range(2000)]
+    found = heat_map(windows)
+    assert found.rows[0][1]["critical"] == "M333 0h1"
+    assert found.columns[333] is windows[1000]
+
+
+def test_tick_labels_differ_wherever_their_labels_do():
+    labels = [f"{'a' * 45}{middle}{'z' * 45}" for middle in ("north", "south")] + ["b" * 30 + "1", "b" * 30 + "2", "c"]
+    short = shortened(labels, 14)
+    assert all(part in text for part, text in zip(("north", "south", "b1", "b2", "c"), short, strict=True))
+    assert max(map(len, short)) <= 16
 
 
 def test_fifty_features_with_a_long_history_stay_under_2_mb():
@@ -205,7 +184,7 @@ def test_the_axis_is_in_the_features_units():
 def test_a_trend_leaves_a_gap_where_nothing_was_measured():
     windows = [result(check("a", score), day=day) for day, score in enumerate([0.01, 0.02, None, 0.02, 0.03, 0.9])]
     (svg,) = pictures(render_report(windows[4], windows))
-    line = re.search(r'<path d="([^"]*)"[^>]*stroke: #2563eb', svg)[1]
+    line = re.search(r'<path d="([^"]*)"[^>]*stroke: #1d4ed8', svg)[1]
     assert re.findall("[ML]", line) == ["M", "L", "M", "L"]
 
 
@@ -213,7 +192,7 @@ def test_a_window_with_no_data_says_why_and_shows_no_zero():
     html = render_report(result(check("a", None, thresholds=None, reason="No rows."), reason="The window is empty."))
     assert "The window is empty." in html
     assert "No check reached" not in html
-    assert '<td class="number">0' not in html
+    assert 'data-head="score">-<' in html
     assert "0 of 0 windows" in render_backtest([])
 
 

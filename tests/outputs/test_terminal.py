@@ -25,7 +25,7 @@ def shown(subject, width=80, printer=print_result, **options):
 def test_the_verdict_comes_first_and_then_the_worst_check_with_its_sentence():
     text = shown(result(check("calm", 0.01), check("dep_delay", 0.9, explanation=SENTENCE), check("air", 0.12)))
     lines = text.splitlines()
-    assert lines[0].split() == ["CRITICAL", "flights", "2013-02-08", "to", "2013-02-09", "UTC"]
+    assert lines[0].split() == ["CRITICAL", "flights", "2013-02-08"]
     assert lines[4].split() == ["critical", "dep_delay", "distribution", "36", "0.9", "0.25"]
     assert lines[5].strip() == SENTENCE
     assert lines[6].split() == ["warning", "air", "distribution", "4.8", "0.12", "0.1"]
@@ -78,7 +78,41 @@ def test_a_thousand_columns_in_twenty_segments_stay_short():
 def test_a_segment_leads_when_it_is_worse_than_all_rows():
     text = shown(result(check("fare", 0.11), check("fare", 0.9, segment="origin=JFK")))
     assert "fare [origin=JFK]" in text
-    assert "also in all rows" in text
+    assert "enough to show in all rows" in text
+
+
+@pytest.mark.parametrize(("elsewhere", "name"), [(0.02, "fare [origin=JFK]"), (0.8, "fare  ")])
+def test_a_large_change_is_told_of_its_segment_only_if_another_was_spared(elsewhere, name):
+    parts = check("fare", 2, segment="origin=JFK"), check("fare", elsewhere, segment="origin=LGA")
+    assert shown(result(check("fare", 0.9), *parts)).splitlines()[4].startswith(f"critical  {name}")
+
+
+def test_two_columns_that_no_longer_go_together_are_one_row():
+    pair = (check(a, 1, "relation", explanation=f"{a} and {b} no longer go together") for a, b in ("ab", "ba"))
+    assert shown(result(*pair)).count("no longer") == 1
+
+
+def test_a_small_segment_is_one_line():
+    reason = "The segment has 27 rows."
+    small = (
+        check(name, None, kind, segment="shop=7", reason=reason) for name in "abc" for kind in ("missing", "values")
+    )
+    lines = [line for line in shown(result(check("a", 0), *small)).splitlines() if "shop=7" in line]
+    assert lines == ["No data for shop=7: The segment has 27 rows. Not scored: a, b and c."]
+
+
+def test_a_backtests_window_has_a_sentence_and_names_every_column():
+    joint = check("all", 1, "joint", drivers=("a", "b"), explanation="the relation between a and b changed")
+    text = shown([result(joint, *(check(f"f{n}", 0.5) for n in range(5)))], 200, print_backtest)
+    assert "a: the relation between a and b changed" in text
+    assert "Also alarming: f0, f1, f2, f3 and f4" in text
+
+
+def test_only_a_check_that_every_window_lacked_was_never_scored():
+    usual = check("a", 0), check("b", 0, "missing"), check("b", None)
+    empty = result(check("a", None), check("a", None, "values"), check("b", None), day=1, reason="No rows.")
+    text = shown([result(*usual), empty, result(*usual, day=2)], 200, print_backtest)
+    assert "Never had the data to be scored: the distribution check of b.\n" in text
 
 
 def test_users_text_is_neither_markup_nor_control_codes():
@@ -98,8 +132,8 @@ def test_only_a_terminal_gets_colour():
 
 def test_what_was_not_measured_shows_its_reason_and_no_number():
     text = shown(result(check("a", None, thresholds=None, reason="every live value is missing")))
-    assert text.splitlines()[4].split() == ["no", "data", "a", "distribution", "-", "-", "-"]
-    assert "every live value is missing" in text
+    assert "No data for a: every live value is missing. Not scored: distribution." in text
+    assert "Score" not in text
 
 
 def test_a_vanished_column_is_one_row_and_so_is_an_empty_one():
@@ -120,10 +154,18 @@ def test_drivers_and_thresholds_in_units_are_marked():
     assert "15 dist" in text
 
 
-def test_a_window_over_a_clock_change_shows_both_offsets():
-    start, end = (datetime(2013, 3, day, tzinfo=ZoneInfo("America/New_York")) for day in (10, 11))
-    text = shown(replace(result(check("a", 0)), start=start, end=end))
-    assert "2013-03-10 00:00-05:00 to 2013-03-11 00:00-04:00" in text
+@pytest.mark.parametrize(
+    ("first", "last", "name"),
+    [
+        ((10, 0), (11, 0), "2013-03-10"),
+        ((4, 0), (11, 0), "2013-03-04 to 2013-03-10"),
+        ((9, 1), (9, 4), "2013-03-09 01:00 to 04:00 UTC-05:00"),
+        ((10, 1), (10, 4), "2013-03-10 01:00-05:00 to 2013-03-10 04:00-04:00"),
+    ],
+)
+def test_a_window_is_named_by_its_days_or_by_its_times_with_their_offsets(first, last, name):
+    start, end = (datetime(2013, 3, *own, tzinfo=ZoneInfo("America/New_York")) for own in (first, last))
+    assert shown(replace(result(check("a", 0)), start=start, end=end)).splitlines()[0] == f"OK  flights  {name}"
 
 
 def test_a_backtest_follows_each_incident_and_ends_with_what_would_be_sent():
@@ -146,7 +188,7 @@ def test_a_backtest_follows_each_incident_and_ends_with_what_would_be_sent():
         "page A drift 4 windows at its worst",
         "nothing B drift 1 window, still open delay changed. No alert, because the window is in a dated event.",
     ]
-    assert [line.split()[2] for line in lines[8:12]] == ["nothing", "page", "page", "ticket"]
+    assert [line.split()[2] for line in lines[8:13] if "2013-" in line] == ["nothing", "page", "page", "ticket"]
     assert lines[-7:] == [
         "distribution delay 3 2 3 39 13%",
         "",

@@ -8,11 +8,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from driftmon.explain import words
-from driftmon.explain.labels import POOLS
-from driftmon.outputs import courses, findings, incidents
+from driftmon.outputs import courses, findings, incidents, tallies
 from driftmon.outputs.report import cards
 from driftmon.outputs.report.charts import drawing
-from driftmon.outputs.report.timelines import heat_map, trend
+from driftmon.outputs.report.heat import heat_map
+from driftmon.outputs.report.trends import trend
 from driftmon.result import Result
 
 __all__ = ["notebook_html", "render_backtest", "render_report"]
@@ -22,7 +22,7 @@ MOST_EARLIER = 60
 
 
 def render_report(result: Result, history: Sequence[Result] = ()) -> str:
-    """Return a window's report: its incidents, its alarms and then each feature. Earlier results give the trends."""
+    """Return a window's report: its incidents and their alarms, then each feature. Earlier results give the trends."""
     return _window("report.html", result, history, MOST_CARDS)
 
 
@@ -32,13 +32,26 @@ def notebook_html(result: Result) -> str:
 
 
 def render_backtest(results: Iterable[Result]) -> str:
-    """Return a backtest's report: its incidents, a heat map, and how often each check alarmed."""
+    """Return a backtest's report: its incidents, a heat map that leads to each window's story, and tallies."""
     windows = list(results)
-    tallies = findings.tallies(windows)
+    records, overview = tallies.tallies(windows), heat_map(windows)
     with drawing() as easel:
-        overview = heat_map(easel, windows)
-        trends = [(tally.worst, trend(easel, windows, tally.worst)) for tally in tallies[:MOST_TRENDS]]
-    return _render("backtest.html", results=windows, tallies=tallies, heat_map=overview, trends=trends)
+        trends = [(own.worst, trend(easel, windows, own.worst)) for own in records[:MOST_TRENDS] if own.alarms]
+    told = [own for own in (overview.columns if overview else windows) if own and _notable(own)]
+    return _render(
+        "backtest.html",
+        results=windows,
+        records=records,
+        heat_map=overview,
+        trends=trends,
+        told=told,
+        untold=sum(map(_notable, windows)) - len(told),
+        stories={window.start: f"window-{at}" for at, window in enumerate(told)},
+    )
+
+
+def _notable(window: Result) -> bool:
+    return window.status != "ok" or incidents.alert_of(*window.incidents) != "nothing"
 
 
 def _window(template: str, result: Result, history: Sequence[Result], most: int) -> str:
@@ -49,11 +62,11 @@ def _window(template: str, result: Result, history: Sequence[Result], most: int)
     return _render(
         template,
         result=result,
-        alarms=findings.alarms(result),
         gaps=findings.gaps(result),
         cards=drawn,
         left_out=len(groups) - len(drawn),
         anchors={check.key: f"card-{at}" for at, card in enumerate(drawn) for check in card.checks},
+        causes={key: at for at, incident in enumerate(result.incidents) for key in incident.checks},
     )
 
 
@@ -71,5 +84,6 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else findings.printable(str(value)),
     )
-    environment.globals.update(say=findings, incidents=incidents, courses=courses, words=words, pools=POOLS)
+    environment.globals.update(say=findings, incidents=incidents, courses=courses, tallies=tallies, words=words)
+    environment.filters["heading"] = findings.heading
     return environment

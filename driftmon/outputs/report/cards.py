@@ -1,41 +1,96 @@
 """One card for each feature: its checks, and the pictures made from their aggregates."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
+from driftmon.explain import words
+from driftmon.explain.labels import POOLS
+from driftmon.outputs import findings
 from driftmon.outputs.report.charts import Easel, Picture, histograms, quantiles, relation
-from driftmon.outputs.report.timelines import trend
-from driftmon.result import DRIFT_KINDS, Check, Result
+from driftmon.outputs.report.trends import trend
+from driftmon.result import DRIFT_KINDS, Check, CheckKey, Result
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    reference: float
+    live: float
+    figures: str
+
+
+@dataclass(frozen=True)
+class Bars:
+    """Pairs of bars. The page draws them as a table, in which labels of any length and script can wrap."""
+
+    title: str
+    rows: Sequence[Bar]
+    longest: float  # the value of a bar of full length
+    baseline: str = "reference"
 
 
 @dataclass(frozen=True)
 class Card:
     checks: Sequence[Check]  # worst first
     main: Check  # the distribution or joint check, if there is one
+    bars: Sequence[Bars]
+    flows: Sequence[dict[str, object]]
     pictures: Sequence[Picture]
 
 
 def groups(result: Result) -> list[list[Check]]:
-    """Group the checks into cards, alarms first. A segment gets a card only if it alarms, after those of all rows."""
+    """Group the checks into cards: first those that findings lead to, then other alarms, then the quiet features.
+
+    A segment gets a card only if it alarms.
+    """
     found: dict[tuple[bool, str | None, str | None], list[Check]] = {}
     for check in result.checks:
         found.setdefault((check.kind == "joint", check.feature, check.segment), []).append(check)
-    shown = [checks for checks in found.values() if checks[0].alarming or checks[0].segment is None]
-    return sorted(shown, key=lambda checks: (not checks[0].alarming, checks[0].segment is not None))
+    leaders = (finding.check for column in findings.alarms(result) for finding in column)
+    places: dict[CheckKey, int] = {check.key: at for at, check in enumerate(leaders)}
+
+    def order(checks: Sequence[Check]) -> tuple[bool, int, bool]:
+        place = min(places.get(check.key, len(places)) for check in checks)
+        return not checks[0].alarming, place, checks[0].segment is not None
+
+    return sorted((own for own in found.values() if own[0].alarming or own[0].segment is None), key=order)
 
 
 def card(easel: Easel, checks: Sequence[Check], windows: Sequence[Result]) -> Card:
+    """Picture what alarms, or the distribution if nothing does."""
     main = next((check for check in checks if check.kind in DRIFT_KINDS), checks[0])
-    pictures = _pictures(easel, main.plot or {})
-    if line := trend(easel, windows, checks[0] if checks[0].alarming else main):
-        pictures.append(line)
-    return Card(checks, main, pictures)
-
-
-def _pictures(easel: Easel, plot: Mapping[str, Any]) -> list[Picture]:
+    alarms = [check for check in checks if check.alarming]
+    # A distribution holds no empty values, so it could only show two sides that look alike.
+    plot = {} if {check.kind for check in alarms} == {"missing"} else main.plot or {}
+    bars, name = [found for check in alarms or [main] if (found := _counted(check))], main.feature or ""
+    pictures = []
     if plot.get("type") == "numbers":
-        return [histograms(easel, plot), quantiles(easel, plot)]
-    if plot.get("type") == "relation":
-        return [relation(easel, plot, side) for side in ("reference", "live")]
-    return []  # labels are a table of bars, in which text of any length and script can wrap
+        pictures = [histograms(easel, plot, name), quantiles(easel, plot, name)]
+    elif plot.get("type") == "relation":
+        pictures = [relation(easel, plot, side) for side in ("reference", "live")]
+    elif plot.get("type") == "labels":
+        rows = list(map(_share_bar, plot["labels"], plot["reference"], plot["live"]))
+        # A large pool of other labels would flatten the named ones, so it gets bars only where they fit.
+        named = [row for row in rows if row.label not in POOLS] or rows
+        bars.append(Bars("Share of each label", rows, max(max(row.reference, row.live) for row in named)))
+    if line := trend(easel, windows, alarms[0] if alarms else main):
+        pictures.append(line)
+    return Card(checks, main, bars, main.details.get("flows", ()) if plot and main.alarming else (), pictures)
+
+
+def _counted(check: Check) -> Bars | None:
+    """Draw the share or the number of rows that a check counted on each side, if it has them."""
+    details = check.details
+    if {"reference_share", "live_share"} <= details.keys() and (check.kind == "missing" or "counted" in details):
+        title = "Empty values" if check.kind == "missing" else f"How many {details['counted']}"
+        row = _share_bar("share of rows", details["reference_share"], details["live_share"])
+    elif {"usual_rows", "live_rows"} <= details.keys():
+        usual, live = details["usual_rows"], details["live_rows"]
+        title, row = "Rows in the window", Bar("rows", usual, live, f"{usual:,.0f} → {live:,.0f}")
+    else:
+        return None
+    return Bars(title, [row], max(row.reference, row.live), "usual")
+
+
+def _share_bar(label: str, reference: float, live: float) -> Bar:
+    return Bar(label, reference, live, f"{words.percent(reference)} → {words.percent(live)}")

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import StringIO
+from itertools import takewhile
 from threading import Lock
 from typing import Any
 
@@ -22,8 +23,9 @@ from driftmon.columns import Floats
 from driftmon.explain import words
 from driftmon.outputs.findings import printable
 
-COLOURS = {"reference": "#64748b", "live": "#2563eb", "warning": "#e59a0b", "critical": "#c0262d", "no_data": "#c9ced6"}
-SIZE, BOX = (3.9, 2.2), (0.15, 0.12, 0.8, 0.84)  # inches; then left, bottom, width and height, as shares
+# The same as in style.css. They differ in lightness as well as in hue, so that they survive a greyscale printer.
+COLOURS = {"reference": "#64748b", "live": "#1d4ed8", "warning": "#eda015", "critical": "#8f1118"}
+SIZE, BOX = (3.9, 2.1), (0.14, 0.11, 0.81, 0.85)  # inches; then left, bottom, width and height, as shares
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",  # text stays text, in any script that the browser has a font for
     "svg.hashsalt": "driftmon",  # the same result gives the same page
@@ -40,8 +42,13 @@ _drawing = Lock()  # Matplotlib's settings belong to the whole process
 
 @dataclass(frozen=True)
 class Picture:
+    """An image with its words, which the page sets as text so that they can wrap and be searched."""
+
     uri: str
     title: str
+    across: str  # the title of the horizontal axis
+    up: str  # of the vertical one
+    key: Mapping[str, str]  # each mark's CSS class, and what the mark means
     note: str = ""
 
 
@@ -57,19 +64,18 @@ class Easel:
             axes.set_autoscale_on(False)
             # Left to itself, Matplotlib measures every tick label again to place titles that are not there.
             axes.set_title("", y=1)
-            axes.xaxis.set_label_coords(0.5, (0.03 - box[1]) / box[3] + 0.14 / size[1] / box[3])
-            axes.yaxis.set_label_coords((0.16 / size[0] - box[0]) / box[2], 0.5)
+            axes.xaxis.set_label_coords(0, 0)
+            axes.yaxis.set_label_coords(0, 0)
         return self._made[name, size, box]
 
-    def finish(self, axes: Axes, title: str, note: str = "") -> Picture:
+    def finish(self, axes: Axes) -> str:
+        """Return what has been drawn as a data URI, and clear the axes."""
         text = StringIO()
         assert isinstance(axes.figure, Figure)
         axes.figure.savefig(text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
         for artist in (*axes.lines, *axes.patches, *axes.collections, *axes.images):
             artist.remove()
-        return Picture(
-            f"data:image/svg+xml;base64,{b64encode(_smaller(text.getvalue()).encode()).decode()}", title, note
-        )
+        return f"data:image/svg+xml;base64,{b64encode(_smaller(text.getvalue()).encode()).decode()}"
 
 
 @contextmanager
@@ -79,7 +85,7 @@ def drawing() -> Iterator[Easel]:
         yield Easel()
 
 
-def histograms(easel: Easel, plot: Mapping[str, Any]) -> Picture:
+def histograms(easel: Easel, plot: Mapping[str, Any], name: str) -> Picture:
     axes, unit = easel.axes("histograms"), unit_of(plot["edges"])
     edges = np.divide(plot["edges"], unit)
     before, after = (plot[side]["shares"][1:-1] for side in ("reference", "live"))
@@ -93,49 +99,47 @@ def histograms(easel: Easel, plot: Mapping[str, Any]) -> Picture:
         for way, end in (("left", 0), ("right", -1))
         if max(plot[side]["shares"][end] for side in ("reference", "live")) >= 0.01
     ]
-    return easel.finish(axes, _titled("Distribution", plot), " ".join(outside))
+    key = {"area": "reference", "line": "live"}
+    return Picture(easel.finish(axes), "Distribution", _in_units(name, plot), "share of values", key, " ".join(outside))
 
 
-def quantiles(easel: Easel, plot: Mapping[str, Any]) -> Picture:
+def quantiles(easel: Easel, plot: Mapping[str, Any], name: str) -> Picture:
     """Draw both quantile functions. The area between them is W1."""
     axes, unit = easel.axes("quantiles"), unit_of(plot["reference"]["means"] + plot["live"]["means"])
     levels = np.array(plot["levels"])
     middles = np.concatenate([[0], (levels[1:] + levels[:-1]) / 2, [1]])
     before, after = (np.pad(np.divide(plot[side]["means"], unit), 1, "edge") for side in ("reference", "live"))
-    axes.fill([*middles, *middles[::-1]], [*before, *after[::-1]], color=COLOURS["warning"], alpha=0.35, linewidth=0)
-    axes.plot(middles, before, color=COLOURS["reference"], linewidth=1.4)
+    axes.fill([*middles, *middles[::-1]], [*before, *after[::-1]], color=COLOURS["live"], alpha=0.15, linewidth=0)
+    axes.plot(middles, before, color=COLOURS["reference"], linewidth=1.4, linestyle="--")
     axes.plot(middles, after, color=COLOURS["live"], linewidth=1.4)
     low, high = min(before[0], after[0]), max(before[-1], after[-1])
-    scale(axes.xaxis, 0, 1, 100, "%")
+    scale(axes.xaxis, 0, 1, 100)
     scale(axes.yaxis, low - 0.04 * (high - low), high + 0.04 * (high - low), unit)
-    return easel.finish(axes, _titled("Quantiles (QQ)", plot))
+    key = {"dashed": "reference", "line": "live", "gap": "distance (W1)"}
+    return Picture(easel.finish(axes), "Quantiles", "percentile", _in_units(name, plot), key)
 
 
 def relation(easel: Easel, plot: Mapping[str, Any], side: str) -> Picture:
-    axes = easel.axes("relation", (3.9, 3.2), (0.33, 0.3, 0.65, 0.68))
-    depth = np.sqrt(np.divide(plot[side], np.max([plot["reference"], plot["live"]]) or 1))  # so that thin cells show
-    shades = LinearSegmentedColormap.from_list(side, ["white", "#1e293b" if side == "reference" else "#1d4ed8"])
-    cells(axes, shades(depth[::-1]))
+    axes = easel.axes("relation", (3.9, 2.9), (0.27, 0.26, 0.71, 0.73))
+    most = float(np.max([plot["reference"], plot["live"]]))
+    depth = np.sqrt(np.divide(plot[side], most or 1))  # so that thin cells show
+    shades = LinearSegmentedColormap.from_list(side, ["white", COLOURS["live"]])
+    axes.imshow(shades(depth[::-1]), interpolation="none", aspect="auto", extent=(0, depth.shape[1], len(depth), 0))
+    axes.set(xlim=(0, depth.shape[1]), ylim=(len(depth), 0))
     across, up = plot["x"], plot["y"]
     axes.set_xticks(
         np.arange(depth.shape[1]) + 0.5,
-        shortened(across["classes"], 16),
+        shortened(across["classes"], 14),
         size=7,
         rotation=45,
         ha="right",
         rotation_mode="anchor",
     )
-    axes.set_yticks(np.arange(depth.shape[0]) + 0.5, shortened(up["classes"][::-1], 16), size=7)
-    axes.set(xlabel=shortened([across["name"]], 36)[0], ylabel=shortened([up["name"]], 32)[0])
-    note = "Darker cells hold more rows." if side == "reference" else ""
-    return easel.finish(axes, f"The relation, {'in the reference' if side == 'reference' else 'live'}", note)
-
-
-def cells(axes: Axes, colours: Any) -> None:
-    """Draw a grid of colours, first row on top, as one small bitmap with sharp edges."""
-    rows, columns = colours.shape[:2]
-    axes.imshow(colours, interpolation="none", aspect="auto", extent=(0, columns, rows, 0))
-    axes.set(xlim=(0, columns), ylim=(rows, 0))
+    axes.set_yticks(np.arange(depth.shape[0]) + 0.5, shortened(up["classes"][::-1], 14), size=7)
+    title = f"The relation, {'in the reference' if side == 'reference' else 'live'}"
+    return Picture(
+        easel.finish(axes), title, across["name"], up["name"], {"ramp": f"0 to {words.percent(most)} of rows"}
+    )
 
 
 def unit_of(values: Sequence[float] | Floats) -> float:
@@ -159,12 +163,24 @@ def scale(axis: Axis, low: float, high: float, unit: float, suffix: str = "") ->
 
 
 def shortened(texts: Sequence[str], most: int) -> list[str]:
-    shown = map(printable, texts)
-    return [text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2 - 1) :]}" for text in shown]
+    """Cut tick labels to about `most` characters, keeping the part in which each first differs from the others."""
+    shown = [printable(text) for text in texts]
+
+    def cut(text: str) -> str:
+        shared = max(
+            (sum(takewhile(bool, map(str.__eq__, text, other))) for other in shown if other != text), default=0
+        )
+        start = max(0, min(shared - most // 3, len(text) - most)) if shared >= most - 1 else 0
+        return "…" * (start > 0) + text[start : start + most] + "…" * (start + most < len(text))
+
+    short = [cut(text) for text in shown]
+    return [
+        text if short.count(text) == 1 else f"{text} ({short[:at].count(text) + 1})" for at, text in enumerate(short)
+    ]
 
 
-def _titled(title: str, plot: Mapping[str, Any]) -> str:
-    return f"{title}, in {plot['units']}" if plot["units"] else title
+def _in_units(name: str, plot: Mapping[str, Any]) -> str:
+    return f"{name}, in {plot['units']}" if plot["units"] else name
 
 
 def _smaller(svg: str) -> str:
