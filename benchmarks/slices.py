@@ -102,6 +102,8 @@ def trial(table, case, fault, later, random):
     if not incident:
         return row | {"right": False, "said": "no incident"}
     named = named_rows(live, incident.slice["where"]) if incident.slice else None
+    if case == "slice" and incident.onset:  # a condition on the hour is told as an onset, which picks the same rows
+        named = (live.time >= incident.onset.replace(tzinfo=None)).to_numpy() & (True if named is None else named)
     overlap = 0.0 if named is None else (named & inside).sum() / (named | inside).sum()
     sliced = overlap >= 0.8 if "slice" in case else named is None
     error = abs(pd.Timestamp(incident.onset).tz_localize(None) - onset) if incident.onset else None

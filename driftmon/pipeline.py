@@ -33,6 +33,7 @@ Plans = Iterable[RunPlan | LiveWindow]
 def compare(reference: Any, live: Any, *, progress: Progress | None = None, **settings: Any) -> Result:
     """Check `live` against `reference`, each a Parquet path, a frame or an Arrow table.
 
+    The reference may also be the path of a stored one, from `driftmon fit`.
     The settings are those of a monitor's YAML: `features`, `exclude`, `thresholds`, `joint`, `segment_by`...
     """
     return next(run([plan_comparison(parse_settings(settings), reference, live)], progress))

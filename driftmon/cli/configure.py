@@ -42,6 +42,9 @@ def loaded(config: Path) -> Iterator["Monitor"]:
 
 def init(
     data: Annotated[str, typer.Argument(help="A Parquet file, folder, glob or URI.", show_default=False)],
+    reference: Annotated[
+        str | None, typer.Option(metavar="DATA", help="What normal looks like. Default: the data's first windows.")
+    ] = None,
     out: Annotated[
         Path | None, typer.Option("--out", "-o", metavar="FILE", help="Write here, and not to standard output.")
     ] = None,
@@ -54,7 +57,7 @@ def init(
 
     if out and out.exists() and not force:
         raise ConfigError(f"{out} exists. Choose another --out, or pass --force to replace it.")
-    starter = draft(data, out and out.parent)
+    starter = draft(data, out and out.parent, reference)
     if out:
         storage.write_bytes(str(out), starter.text.encode())
         at = f" --at {starter.last_end}" if starter.last_end else ""

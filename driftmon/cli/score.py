@@ -61,7 +61,9 @@ def _fail_on(level: Level | None, results: Iterable[Result]) -> None:
 
 
 def compare(
-    reference: Annotated[str, typer.Argument(help="A Parquet file, folder, glob or URI.", show_default=False)],
+    reference: Annotated[
+        str, typer.Argument(help="A file, folder, glob or URI; or a stored reference.", show_default=False)
+    ],
     live: Annotated[str, typer.Argument(help="The data to check against it.", show_default=False)],
     feature: Annotated[
         list[str] | None,

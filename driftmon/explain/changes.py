@@ -62,8 +62,11 @@ class Binned:
     def distance(self, rows: Mask) -> float:
         """Return the total variation distance between the two sides in these rows, less its sampling noise."""
         now, before, n, m = self.shares(rows)
-        noise = np.sqrt(before * (1 - before) * (1 / max(n, 1) + 1 / (m or len(self.live))))
-        return float((now - before - noise).clip(0).sum())
+        spread = 1 / max(n, 1) + 1 / (m or len(self.live))
+        noise = np.sqrt(before * (1 - before) * spread)
+        # In few rows, noise hides the difference in every bin, but not that of the cumulative shares.
+        cumulative = np.abs(np.cumsum(now - before)).max() - np.sqrt(spread)
+        return float(max((now - before - noise).clip(0).sum(), cumulative))
 
     def change(self, rows: Mask, ratio: float) -> "Change":
         """Mark as gained the bins whose share of these rows has clearly grown, by `ratio` at least."""
@@ -142,11 +145,13 @@ class Change:
         """Say whether the change lies in the rows `inside`, and those `outside` are much as they were."""
         counts = np.column_stack([self.count(inside), self.count(outside)])
         within, beyond = self.changed(counts) * (counts[0] + counts[1])
+        # Most rows may have drifted a little besides. But to say that only a few did not change takes more.
+        allowed = 0.6 if inside.sum() < outside.sum() else 0.35
         return (
             self.differs(inside, outside, ratio=0.25, z=z)
             and within >= 1.5 * beyond
             # The marks were chosen for the rows inside, and might miss how the others changed.
-            and self.column.distance(outside) < 0.6 * self.column.distance(inside)
+            and self.column.distance(outside) < allowed * self.column.distance(inside)
         )
 
 

@@ -54,11 +54,7 @@ class ReferenceData:
     def fields(self, main: ReferencePeriod | None) -> Mapping[str, Field]:
         """Return the reference's columns in its main period, each with the type that most of its rows have."""
         if self.stored:
-            # Its flags were stored as labels, and cannot be read again as numbers.
-            return {
-                name: replace(own, type="bool labels") if own.type == "bool" else own
-                for name, own in self.stored.fields.items()
-            }
+            return self.stored.columns
         assert self.table
         if main is None:
             return self.table.fields

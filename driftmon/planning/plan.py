@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import groupby
+from os import PathLike, fspath
 from typing import Any
 
 from driftmon.config import Monitor, Reference, Settings
@@ -10,11 +11,12 @@ from driftmon.planning import periods, sizes
 from driftmon.planning.inputs import ReferenceData, absences, fingerprint, live_fingerprint, open_live, open_reference
 from driftmon.planning.periods import ReferencePeriod, WindowPart
 from driftmon.planning.selection import Selection, schema_faults, select
-from driftmon.planning.stored import SHAPING, refuse_as_table
+from driftmon.planning.stored import SHAPING, load_for_comparison, refuse_as_table
 from driftmon.planning.where import require_matches
 from driftmon.result import Result
 from driftmon.sources import LeftOut, Source, Tables, open_source
 from driftmon.summaries.cells import Layout, pool
+from driftmon.summaries.parquet import PIECE
 from driftmon.summaries.profile import Side
 from driftmon.summaries.reading import TablePlan
 from driftmon.summaries.tagging import RowRoles
@@ -69,19 +71,29 @@ class RunPlan:
 
 
 def plan_comparison(settings: Settings, reference: Any, live: Any) -> RunPlan:
-    """Plan the comparison of two whole tables, each a path or a frame."""
+    """Plan the comparison of two whole tables, each a path or a frame. The reference may be a stored one."""
     before, after = (open_source(side, threads=settings.threads or usable_cpus()) for side in (reference, live))
-    refuse_as_table(before.fields, "The reference")
-    columns = before.usual_fields_in(None)
+    refuse_as_table(after.fields, "The live data")
+    stored = None
+    if PIECE in before.fields and isinstance(reference, str | PathLike):
+        stored, settings = load_for_comparison(fspath(reference), settings)
+    else:
+        refuse_as_table(before.fields, "The reference")
+    columns = stored.columns if stored else before.usual_fields_in(None)
     selection = select(settings, columns, after.fields, {})
     faults = schema_faults(settings, selection, columns, after.fields)
     blank = Result(None, None, None, 0, 0, (), selection.skipped, fingerprints=_snapshots(before, after))
     whole = Layout(pooled=True)
+    if stored:
+        blank = replace(blank, model_version=stored.model_version)
+        planned = ReferencePlan(ReferencePeriod("stored"), stored.summaries_for(selection), seeds=stored.seeds)
+    else:
+        planned = ReferencePlan(ReferencePeriod("fixed"), table_plan(settings, selection, before, None, whole))
     return RunPlan(
         settings,
         selection,
         [LiveWindow(blank, pool(), left_out=after.left_out(None))],
-        [ReferencePlan(ReferencePeriod("fixed"), table_plan(settings, selection, before, None, whole))],
+        [planned],
         table_plan(settings, selection, after, None, whole, faults),
         faults,
         sizes.thread_count(settings, before.estimate(None) + after.estimate(None)),

@@ -9,7 +9,7 @@ import numpy as np
 
 from driftmon import storage
 from driftmon.columns import Field, Labels, Numbers
-from driftmon.config import Monitor, Reference
+from driftmon.config import Feature, Monitor, Reference, Settings, match_columns
 from driftmon.errors import ConfigError
 from driftmon.planning import periods
 from driftmon.planning.selection import Selection
@@ -34,6 +34,13 @@ class StoredReference:
     model_version: str | None
     live_spans: Sequence[Sequence[int]]  # the times in which its rows are also the live side's
     seeds: Sequence[Any] | None = None  # its windows as the checks observed them; format 1 has none
+
+    @property
+    def columns(self) -> dict[str, Field]:
+        """Its fields. Flags were stored as labels, and cannot be read again as numbers."""
+        return {
+            name: replace(own, type="bool labels") if own.type == "bool" else own for name, own in self.fields.items()
+        }
 
     def holds(self, window: Window) -> bool:
         return _touches(window, self.live_spans)
@@ -68,26 +75,65 @@ def save_reference(
 
 
 def load_reference(path: str, monitor: Monitor) -> StoredReference:
+    stored, fitted = _read(path)
+    _require_shaping(path, fitted, _shaping(monitor))
+    for span, name in periods.events(monitor).items():
+        if _touches(span, stored.summaries.profile.layout.bounds):
+            raise ConfigError(f"{path} holds rows from the event {name!r}, which a reference leaves out. {_REMEDY}")
+    return stored
+
+
+def load_for_comparison(path: str, settings: Settings) -> tuple[StoredReference, Settings]:
+    """Open a stored reference without its monitor. Settings that were not given become those it was fitted with."""
+    stored, fitted = _read(path)
+    if fitted["seasonality"]:
+        raise ConfigError(
+            f"{path} was fitted with `seasonality`, so it needs to know each row's time. Name it as `stored` in a "
+            "monitor, and use `driftmon check`."
+        )
+    shaping = {key: value for key, value in fitted.items() if key in Settings.model_fields}
+    _require_shaping(path, fitted, settings.model_dump(include={*shaping}, exclude_defaults=True))
+    listed = settings.features or dict.fromkeys(stored.kinds, Feature())
+    named = {name for pattern in listed for name in match_columns(pattern, stored.kinds)}
+    retyped = {name: kind for name, kind in stored.kinds.items() if stored.fields[name].kinds[:1] != (kind,)}
+    typed = {
+        name: own.model_copy(update={"type": retyped[name]})
+        for name in sorted(named & retyped.keys())
+        if not (own := listed.get(name, Feature())).type
+    }
+    unsampled = settings.joint is None and not named <= {*stored.sampled}
+    update = {
+        "features": {**listed, **typed},
+        "joint": {} if unsampled else settings.joint,
+        # The rows of one of its windows say nothing of how many a whole table should have.
+        "skip_checks": [*settings.skip_checks, *["volume"] * bool(stored.summaries.profile.layout.bounds)],
+    }
+    return stored, settings.model_copy(update=shaping | update)
+
+
+def _require_shaping(path: str, fitted: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
+    for key, value in wanted.items():
+        if fitted[key] != value:
+            raise ConfigError(
+                f"{path} was fitted with `{key}` as {fitted[key]!r}, and the config has {value!r}. {_REMEDY}"
+            )
+
+
+def _read(path: str) -> tuple[StoredReference, Mapping[str, Any]]:
+    """Return a stored reference, and the values of the SHAPING settings that it was fitted with."""
     data = storage.read_bytes(path)
     summaries, about = decode_table(data, path)
     if "shaping" not in about:
         raise ConfigError(f"{path} is a shard, not a stored reference. Write one with `driftmon fit`.")
     fitted = about.pop("shaping")
-    for key, value in _shaping(monitor).items():
-        if fitted[key] != value:
-            raise ConfigError(
-                f"{path} was fitted with `{key}` as {fitted[key]!r}, and the config has {value!r}. {_REMEDY}"
-            )
-    for span, name in periods.events(monitor).items():
-        if _touches(span, summaries.profile.layout.bounds):
-            raise ConfigError(f"{path} holds rows from the event {name!r}, which a reference leaves out. {_REMEDY}")
     fields = {name: Field(**field | {"kinds": tuple(field["kinds"])}) for name, field in about.pop("fields").items()}
     rows = len(summaries.profile.sample.windows)
     columns = {
         name: column if name in about["sampled"] else _unsampled(column, rows)
         for name, column in summaries.columns.items()
     }
-    return StoredReference(path, replace(summaries, columns=columns), sha256(data).hexdigest()[:12], fields, **about)
+    digest = sha256(data).hexdigest()[:12]
+    return StoredReference(path, replace(summaries, columns=columns), digest, fields, **about), fitted
 
 
 def _unsampled(column: ColumnProfile, rows: int) -> ColumnProfile:

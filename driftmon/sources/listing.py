@@ -11,6 +11,7 @@ from pyarrow import fs
 
 from driftmon.errors import DataError
 from driftmon.sources import commits
+from driftmon.sources.csv import is_csv, refuse_csv
 from driftmon.sources.protocol import Entry, PartitionFilter, Store
 
 MAX_FILES = 200_000
@@ -63,6 +64,8 @@ class _Walk:
         self.partitioned = (
             False  # whether there are other partitions or writes, so that no file is only an empty window
         )
+        self.pruned = False  # whether anything was left unlisted, and may be Parquet
+        self.csv = ""  # one of the CSV files that were passed over
         self.streams: dict[str, frozenset[str]] = {}  # the folders that Spark streams to, and their committed files
 
     def read_stream_log(self, folder: str) -> None:
@@ -116,7 +119,10 @@ class _Walk:
                 folders.append(_Folder(entry, folder.patterns if pattern == "**" else rest))
             elif not rest and not _NOT_DATA.search(name) and not (name.startswith("tmp_") and name[4:] in names):
                 files.append(entry)
+            elif not rest and is_csv(name):
+                self.csv = min(self.csv or entry.name, entry.name)
         kept = [inner for inner in folders if self.wanted(inner.entry)], list(filter(self.wanted, files))
+        self.pruned |= kept != (folders, files)
         self.partitioned |= kept != (folders, files) or any(inner.entry.keys for inner in folders)
         visible = commits.committed(self.store, parent.path, names, kept[1])
         self.partitioned |= len(visible) < len(kept[1])
@@ -156,6 +162,8 @@ def list_files(uri: str, wanted: PartitionFilter) -> list[Entry]:
                 f"{uri} holds more than the limit of {MAX_FILES:,} files. Narrow the path, or compact them."
             )
     dated = any(code in pattern for pattern in patterns for code in _CODES)
+    if not (files or walk.pruned):
+        refuse_csv(walk.csv)
     if not (walk.partitioned or dated or any(file.size for file in files.values())):
         raise DataError(f"{uri} holds no Parquet files. Check the path.")
     # Hive leaves empty files without an extension as a matter of course, and object stores mark folders with them.

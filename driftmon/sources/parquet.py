@@ -19,6 +19,7 @@ import pyarrow.parquet as pq
 from driftmon import storage
 from driftmon.errors import DataError, DriftmonError, TransientError
 from driftmon.labels import LONGEST_LABEL
+from driftmon.sources.csv import refuse_csv
 from driftmon.sources.listing import list_files
 from driftmon.sources.protocol import Entry, Part, PartitionFilter, Statistics, Table
 from driftmon.sources.schema import Leaf, Schema, family, index_columns, leaves_of, plain_type
@@ -185,6 +186,7 @@ class ParquetFile(Part):
                 raise DataError(
                     f"{self._entry.name} uses something that Arrow cannot read ({cause}). Write it without that."
                 ) from None
+            refuse_csv(self._entry.name)
             raise DataError(
                 f"{self._entry.name} is not Parquet, or is truncated or corrupt ({cause}). If it is still being "
                 "written, try again later. Otherwise write it again, or move it out of the folder."

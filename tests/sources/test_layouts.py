@@ -130,7 +130,7 @@ def test_a_table_format_is_refused_by_name(tmp_path, log, name, below):
 
 @pytest.mark.parametrize(
     ("path", "said"),
-    [("absent", "does not exist"), ("*.pq", "no Parquet files"), (".", "no Parquet files"), ("t.csv", "not Parquet")],
+    [("absent", "does not exist"), ("*.pq", "no Parquet files"), (".", "a CSV file"), ("t.csv", "a CSV file")],
 )
 def test_a_path_without_parquet_is_an_error(tmp_path, path, said):
     (tmp_path / "t.csv").write_text("a,b\n1,2\n")
