@@ -32,7 +32,7 @@ DRIFT_KINDS: tuple[CheckKind, ...] = ("distribution", "joint")  # the other kind
 
 
 def _known_fields(cls: type, stored: Mapping[str, Any]) -> dict[str, Any]:
-    """The stored keys that are fields of the dataclass. A later release may add keys without changing the format."""
+    """Keep the stored keys that are fields of the dataclass. A later release may add keys to the same format."""
     return {item.name: stored[item.name] for item in fields(cls) if item.name in stored}
 
 
@@ -78,7 +78,7 @@ class Check:
 
     @property
     def key(self) -> CheckKey:
-        """Unique in a result, and the same in every window."""
+        """The kind, feature and segment, which identify the check in a result and from window to window."""
         return self.kind, self.feature, self.segment
 
     @property
@@ -119,7 +119,7 @@ class Check:
 
 
 def worst_first(check: Check) -> tuple[int, float, str, str, str]:
-    """Sort key: alarms, then what could not be measured, then the rest; importances rank within each."""
+    """Return a sort key that puts alarms first, then unscored checks, then the rest, each by weighted pressure."""
     rank = ("critical", "warning", "no_data", "ok").index(check.status)
     weight = 1.0 if check.importance is None else check.importance
     return rank, -round(check.pressure * weight, 6), check.kind, check.feature or "", check.segment or ""
@@ -266,7 +266,7 @@ class Result:
         )
 
     def to_pandas(self) -> "pd.DataFrame":
-        """One row a check, with the thresholds as the columns `warning`, `critical` and `measure`."""
+        """Return a frame with a row for each check, and its thresholds in `warning`, `critical` and `measure`."""
         import pandas as pd
 
         rows = [check.to_dict() for check in self.checks]

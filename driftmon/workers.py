@@ -58,7 +58,7 @@ class Workers:
 
 
 def usable_cpus(cgroup: Path = CGROUP) -> int:
-    """The CPUs that this process may run on, held to its container's quota."""
+    """Return how many CPUs this process may run on, within its container's quota."""
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup v2, then v1
         with suppress(OSError, ValueError):  # no such file, or "max": no quota

@@ -33,7 +33,7 @@ class ReferenceData:
     tables: Tables  # of the whole run
 
     def periods_for(self, window: Window | None, live: Source) -> tuple[ReferencePeriod, ...]:
-        """Return the periods that a live window is compared with, the main one first. None holds the window's rows."""
+        """Return the periods that a live window is compared with, the main one first, without its own rows."""
 
         def period(style: periods.Style) -> ReferencePeriod:
             if style == "stored":

@@ -161,7 +161,7 @@ def _excluded(pattern: str, reference: Collection[str], live: Collection[str], s
 
 
 def _matches(key: str, pattern: str, reference: Collection[str], usable: Collection[str]) -> list[str]:
-    """A column's own name always selects it; a glob selects only columns that would not be skipped."""
+    """Return the columns that a pattern selects. A name always selects its column, and a glob only usable ones."""
     found = [pattern] if pattern in reference else match_columns(pattern, usable)
     if not found:
         known = ", ".join(map(repr, sorted(reference)[:20])) + (", ..." if len(reference) > 20 else "")

@@ -56,7 +56,7 @@ class Layout:
 
     @property
     def strata(self) -> int:
-        """How many samples are drawn: one of all the rows, or one of each live window."""
+        """The number of samples that are drawn: one from all the rows, or one from each live window."""
         return 1 if self.pooled else len(self.bounds)
 
     def slot(self, window: int) -> int:
@@ -102,7 +102,7 @@ def split(codes: Ints) -> dict[int, Rows]:
 
 
 def compact(column: Labels) -> Labels:
-    """The same labels, without the names that no row uses."""
+    """Return the same labels, without the names that no row uses."""
     used, codes = np.unique(np.concatenate([column.codes, [-1]]), return_inverse=True)
     return Labels((codes[:-1] - 1).astype(np.int32), [column.names[code] for code in used[1:]])
 
@@ -116,7 +116,7 @@ def scramble(numbers: Ints) -> Ints:
 
 
 def label_hashes(column: Labels) -> Ints:
-    """A hash of each row's label; 0 where it is missing."""
+    """Return a hash of each row's label, or 0 where it is missing."""
     hashes = np.array([*(crc32(name.encode()) + 1 for name in column.names), 0])
     return scramble(hashes)[column.codes]
 

@@ -45,12 +45,12 @@ class Values:
         return float(len(self.sorted) if self.weights is None else self._cumulative[-1])
 
     def cdf(self, points: ArrayLike, side: Literal["left", "right"] = "right") -> Floats:
-        """The share at or below each point; with side "left", strictly below."""
+        """Return the share of the values at or below each point, or with side "left" strictly below it."""
         below = self.sorted.searchsorted(np.asarray(points), side)
         return np.asarray((below if self.weights is None else self._cumulative[below]) / self.mass)
 
     def quantiles(self, levels: ArrayLike) -> Floats:
-        """The value at each level in [0, 1]. Nothing is interpolated, so ties stay exact."""
+        """Return the quantile at each level in [0, 1]. Nothing is interpolated, so ties stay exact."""
         return self.sorted[self._positions(levels)]
 
     def _positions(self, levels: ArrayLike) -> Ints:
@@ -64,7 +64,7 @@ class Values:
         return replace(self, sorted=self.sorted.clip(low, high))
 
     def tails(self, low: float, high: float) -> tuple["Values", "Values"]:
-        """min(x, low) and -max(x, high): what clipping cuts off, each with its far end first."""
+        """Return what clipping to [low, high] cuts off: the distributions of min(x, low) and of -max(x, high)."""
 
         def tail(rows: slice, sign: int, fence: float) -> Values:
             values = sign * self.sorted[rows][::sign]
@@ -75,14 +75,14 @@ class Values:
         return tail(slice(below), 1, low), tail(slice(above, None), -1, high)
 
     def scaled(self, factor: float) -> Self:
-        """The same values, with this many times the mass."""
+        """Return the same values with their weights multiplied by `factor`."""
         return replace(self, weights=self.masses * factor)
 
     def distance(self, other: "Values", p: float = 1) -> float:
         return sorted_distance(self.sorted, other.sorted, self.weights, other.weights, p)
 
     def without_repeats(self) -> "Values":
-        """The same rows in far less room, if they are many and hold few distinct values."""
+        """Replace each run of equal values by one weighted value, if the values are many and few are distinct."""
         glimpse = self.sorted[:: 1 + len(self.sorted) // 1000]
         if len(self.sorted) < 16 * BUCKETS or np.count_nonzero(glimpse[1:] != glimpse[:-1]) > 500:
             return self
@@ -90,7 +90,7 @@ class Values:
         return self if starts is None else Values(self.sorted[starts], self._bucket_masses(starts), self.error)
 
     def signature(self, buckets: int = BUCKETS) -> "Values":
-        """About this many buckets, each replaced by its mean and mass. Few distinct values are kept exactly."""
+        """Cut the values into about this many buckets, each kept as its mean and mass. Fewer values stay exact."""
         if len(self.sorted) <= buckets:
             return self
         if (starts := self._run_starts(buckets)) is not None:
@@ -111,7 +111,7 @@ class Values:
         return np.asarray(np.add.reduceat(self.weights, starts))
 
     def _run_starts(self, most: int) -> Ints | None:
-        """Where each distinct value begins, if there are no more than this many."""
+        """Return the index at which each distinct value begins, or None if there are more than `most`."""
         changes = self.sorted[1:] != self.sorted[:-1]
         return np.append(0, np.flatnonzero(changes) + 1) if np.count_nonzero(changes) < most else None
 
@@ -133,7 +133,7 @@ class Values:
 
 
 def merge_values(parts: Sequence[Values]) -> Values:
-    """All the parts' rows. W1 is convex, so the error is at most the parts' mean error."""
+    """Return the values of all the parts together. W1 is convex, so the error is at most the parts' mean error."""
     values = np.concatenate([part.sorted for part in parts])
     if all(part.weights is None for part in parts):
         return Values.of(values)
