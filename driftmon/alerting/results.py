@@ -5,7 +5,8 @@ from dataclasses import replace
 from functools import partial
 
 from driftmon.alerting import drift
-from driftmon.alerting.incidents import UNCHECKED, Alarm, Findings, follow, most_urgent_first
+from driftmon.alerting.causes import Alarm
+from driftmon.alerting.incidents import UNCHECKED, Findings, follow, most_urgent_first
 from driftmon.alerting.locating import with_location
 from driftmon.alerting.state import Amendments, State
 from driftmon.alerting.verdicts import in_event, judge_parts

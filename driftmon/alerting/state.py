@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from driftmon.alerting.incidents import Episode, Symptom
+from driftmon.alerting.causes import Episode, Symptom
 from driftmon.alerting.memory import Memory
 from driftmon.alerting.schemas import Schemas
 from driftmon.checks import KINDS

@@ -168,3 +168,23 @@ def test_a_comparison_has_incidents_too():
     assert sorted(told(result)) == [("broken", "page", "new", "price"), ("drift", "page", "new", "weight")]
     assert sorted(own.id for own in result.incidents) == ["whole-1", "whole-2"]
     assert driftmon.Result.from_dict(result.to_dict()) == result
+
+
+def test_rows_that_a_fault_makes_alike_are_no_second_incident(tmp_path):
+    def emptied(day, table):
+        table = table.assign(at=table["at"].dt.floor("h"))
+        return table.assign(
+            **{name: table[name].mask((table.index % 2 == 0) & (day == 21)) for name in ("price", "weight", "wait")}
+        )
+
+    write(tmp_path, 22, emptied)
+    (incident,) = replay(config(tmp_path), 22)[21].incidents
+    assert (("duplicates", None, None) in incident.checks, "empty" in incident.summary) == (True, True)
+
+
+def test_a_segment_that_vanishes_is_one_incident(tmp_path):
+    write(tmp_path, 22, during({21}, lambda table: table[table.channel != "shop"]))
+    assert told(replay(config(tmp_path, segment_by="channel"), 22)[21]) in (
+        [("broken", "page", "new", "channel")],
+        [("broken", "page", "new")],
+    )
