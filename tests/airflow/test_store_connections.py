@@ -171,6 +171,7 @@ WASB = {"conn_type": "wasb", "host": f"http://{CLOSED}/shop", "password": AZURE_
         ("abfs://lake/a", WASB | {"host": f"http://{CLOSED}/shop?sig=hunter2"}, "takes no query"),
         ("own://lake/a", {"conn_type": "own"}, "No Airflow provider here opens own://"),
     ],
+    ids=lambda value: value.partition(":")[0] if isinstance(value, str) else None,  # ports differ between workers
 )
 @pytest.mark.usefixtures("google_key")
 def test_what_cannot_be_honoured_is_refused_by_name(run, uri, connection, named):
