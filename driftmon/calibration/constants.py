@@ -68,7 +68,7 @@ CORROBORATED = (0.004, 0.008)
 RESHAPED = (0.2, 0.3)
 # A value that holds this many times its usual share is a fill, and not a shift in the population.
 FILL_RATIO = 3
-# Where new labels are routine, their sizes are heavy-tailed. One stands out at this many times their upper quartile.
+# Where new labels are routine, their sizes are heavy-tailed. One stands out at this many times the usual largest.
 BURST_RATIO = 10
 # In doublings. The nearest common units are 10 or 12 times apart, and real quantities do change fourfold.
 RESCALED = (2.5, 3.0)

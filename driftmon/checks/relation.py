@@ -1,6 +1,10 @@
-"""The `relation` check: a numeric column no longer goes with its closest partner, as after a bad join."""
+"""The `relation` check: a numeric column no longer goes with its closest partner, as after a bad join.
 
-from collections.abc import Iterator, Mapping
+Where a relation comes and goes with the weather, only a complete break can be told. So the check also asks whether
+the column still follows its own values of about the same time, which is often the steadier sign.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -14,16 +18,18 @@ from driftmon.checks.common import blank_check
 from driftmon.checks.protocol import EvaluateTable, LiveTable, ReferenceTable, TableCheck
 from driftmon.checks.recent import Recent, Statistics
 from driftmon.checks.series import Windows, correlation_test, figure, usual_of
-from driftmon.columns import Numbers
+from driftmon.checks.values.timing import LEAST_BINS
+from driftmon.columns import Floats, Ints, Labels, Numbers
 from driftmon.planning.selection import Selection
 from driftmon.stats.ranks import correlation, ranks
-from driftmon.summaries.cells import split
+from driftmon.summaries.cells import TIME_BINS, split
 
 ROWS = 3000  # are enough to know a correlation to within 0.02
+ENTITIES = 2  # columns of labels are tried as the names of separate series
 
 
 def fit(reference: ReferenceTable) -> EvaluateTable:
-    partners = _partners(reference)
+    partners, entities = _partners(reference), _entities(reference)
 
     def evaluate(live: LiveTable) -> Iterator[Evidence]:
         size = live.profile.sizes.get(live.period.live())
@@ -31,13 +37,17 @@ def fit(reference: ReferenceTable) -> EvaluateTable:
             return
         numbers = {name: own.values for name, own in live.samples.items() if isinstance(own, Numbers)}
         ranked = cache(lambda name: ranks(_thinned(numbers[name])))
+        cells = _cells(live, entities)
         for name, partner in partners.items():
             if name not in numbers or partner not in numbers:
                 continue
             blank = blank_check(reference.selection.specs[name], "relation")
             if found := correlation(ranked(name), ranked(partner)):
                 rows = figure(min(found[1], size.effective_rows()))
-                yield Evidence(blank, statistics={"partner": partner, "correlation": figure(found[0]), "rows": rows})
+                own = {"partner": partner, "correlation": figure(found[0]), "rows": rows}
+                if serial := max(filter(None, (_serial(ranked(name), places) for places in cells)), default=None):
+                    own |= {"serial": figure(serial[0]), "serial_rows": figure(min(serial[1], size.effective_rows()))}
+                yield Evidence(blank, statistics=own)
             else:
                 reason = f"It or its partner, {partner}, is constant or nearly empty in this window."
                 yield Evidence(replace(blank, reason=reason), expected_gap=True)
@@ -49,10 +59,16 @@ def judge(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
     windows, name, partner = Windows(statistics, recent), recent.check.feature or "", statistics["partner"]
     same = [own["partner"] == partner for own in windows.statistics]
     rhos = np.where(same, windows["correlation"], np.nan)
-    if not abs(usual_of(rhos)) >= RELATED / 2:
-        return f"Recent windows do not show that it goes with {partner}."
-    what = f"{name} and {partner} no longer go together"
-    return windows.judge([correlation_test("partner", rhos, windows["rows"], RESHAPED, what, columns=(name, partner))])
+    tests = []
+    if abs(usual_of(rhos)) >= RELATED / 2:
+        what = f"{name} and {partner} no longer go together"
+        tests.append(correlation_test("partner", rhos, windows["rows"], RESHAPED, what, columns=(name, partner)))
+    if usual_of(serial := windows["serial"]) >= RELATED:
+        # A row and its neighbours are both spoilt, so the same fault takes more of this correlation.
+        least = 1 - (1 - RESHAPED[0]) ** 2, 1 - (1 - RESHAPED[1]) ** 2
+        what = "values no longer follow those of about the same time"
+        tests.append(correlation_test("serial", serial, windows["serial_rows"], least, what))
+    return windows.judge(tests) if tests else f"Recent windows do not show that it goes with {partner}."
 
 
 def _numeric(selection: Selection) -> list[str]:
@@ -63,7 +79,7 @@ def _count(selection: Selection) -> int:
     return count if (count := len(_numeric(selection))) > 1 else 0
 
 
-CHECK = TableCheck(0.05, fit, lambda selection, _: _count(selection), judge, SOUND_WINDOWS)
+CHECK = TableCheck(0.2, fit, lambda selection, _: _count(selection), judge, SOUND_WINDOWS)
 
 
 def _partners(reference: ReferenceTable) -> Mapping[str, str]:
@@ -80,6 +96,32 @@ def _partners(reference: ReferenceTable) -> Mapping[str, str]:
     np.fill_diagonal(closeness, 0)
     names = list(numbers)
     return {name: names[row.argmax()] for name, row in zip(names, closeness, strict=True) if row.max() >= RELATED}
+
+
+def _entities(reference: ReferenceTable) -> list[str]:
+    """Return the columns with the fewest labels. One may name the stations or shops whose series are interleaved."""
+    counts = {name: len(own.names) for name, own in reference.samples.items() if isinstance(own, Labels)}
+    return sorted((name for name in counts if counts[name] > 1), key=lambda name: (counts[name], name))[:ENTITIES]
+
+
+def _cells(live: LiveTable, entities: Sequence[str]) -> list[Ints]:
+    """Return ways to place each row in a series: by its part of the window's time alone, and within each entity."""
+    if live.tags.bins is None or live.period.index < 0:
+        return []
+    bins = _thinned(live.tags.bins).astype(np.intp)
+    if np.count_nonzero(np.bincount(bins)) < LEAST_BINS:
+        return []
+    columns = (own for name in entities if isinstance(own := live.samples.get(name), Labels))
+    series = (np.unique(_thinned(own.codes), return_inverse=True)[1] for own in columns)
+    return [bins, *(bins + (TIME_BINS + 1) * own for own in series)]
+
+
+def _serial(ranked: Floats, cells: Ints) -> tuple[float, float] | None:
+    """Correlate each row with the mean of the others in its cell and, with less weight, those in the next cells."""
+    present = np.isfinite(ranked)
+    own, cells = ranked[present], cells[present]
+    sums, weights = (np.convolve(np.bincount(cells, each), [0.25, 1, 0.25])[1:-1][cells] for each in (own, None))
+    return correlation(own, (sums - own) / np.where(weights > 1, weights - 1, np.nan))
 
 
 def _thinned(values: NDArray[Any]) -> NDArray[Any]:

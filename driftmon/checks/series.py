@@ -192,7 +192,11 @@ def correlation_test(name: str, rhos: Floats, rows: Floats, least: tuple[float, 
     def sentence(live: float, usual: float) -> str:
         return f"{what}: their rank correlation is {sign * live:.2f}, against {sign * usual:.2f} usually"
 
-    return Test(name, CORRELATION, sign * rhos, 1 / np.maximum(rows - 3, 1), least, sentence, "wait", **more)
+    usual = usual_of(rhos)
+    variances = (SHRINK * (1 - usual**2) / (1 - (SHRINK * usual) ** 2)) ** 2 / np.maximum(
+        rows - 3, 1
+    )  # the delta method
+    return Test(name, CORRELATION, sign * rhos, variances, least, sentence, "wait", **more)
 
 
 def saying(sentence: str) -> Callable[[float, float], str]:

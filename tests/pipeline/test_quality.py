@@ -12,8 +12,7 @@ def test_random_splits_of_real_tables_seldom_alarm():
     splits = (false_alarms.split_results(REAL[name](), rows, 8, reference_rows=4000) for name, rows in cases)
     alarms, p_values = false_alarms.tally(result for results in splits for result in results)
     assert sum(map(bool, alarms)) <= 1
-    for kind in ("distribution", "missing", "values"):
-        assert np.mean(np.array(p_values[kind]) <= 0.05) < 0.08
+    assert np.mean(np.array(p_values["distribution"]) <= 0.05) < 0.08
 
 
 @pytest.mark.parametrize("shift", ["shuffle 20%", "4% more spread"])

@@ -18,6 +18,7 @@ from driftmon.checks.series import Windows, figure
 from driftmon.checks.values import labels, numbers, text, timing
 from driftmon.columns import Ints, Labels
 from driftmon.config import Settings
+from driftmon.summaries.anonymous import SHARED_ROWS
 from driftmon.summaries.cells import OTHER_SEGMENT
 from driftmon.summaries.profile import Profile
 from driftmon.summaries.values import Values
@@ -30,7 +31,7 @@ def fit(reference: ColumnData, settings: Settings) -> EvaluateColumn:
         blank, cell = blank_check(reference.spec, "values", segment), period.live(segment)
         size, observed = live.profile.sizes.get(cell), live.observe(cell)
         count = round(size.rows * (1 - observed.missing)) if size and observed else 0
-        if not (size and observed) or count < settings.min_rows:
+        if not (size and observed) or size.rows < settings.min_rows or count < min(settings.min_rows, SHARED_ROWS):
             reason = too_few(count, "usable values", "window", settings.min_rows)
             return Evidence(replace(blank, reason=reason), expected_gap=True)  # `missing` tells if that is unusual
         if alike := too_alike(size, 1.0, "window", settings.min_rows):

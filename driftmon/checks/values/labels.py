@@ -1,6 +1,7 @@
 """Faults in a column's set of labels, be they text, flags or whole numbers: one appears, vanishes or takes over."""
 
 import heapq
+import math
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from operator import itemgetter
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from driftmon.calibration.constants import BURST_RATIO, CORROBORATED, FOREIGN, RARE_RATE, SOUND_SHARE, STUCK
+from driftmon.calibration.constants import BURST_RATIO, CORROBORATED, FILL_RATIO, FOREIGN, RARE_RATE, SOUND_SHARE, STUCK
 from driftmon.checks.protocol import ColumnData
 from driftmon.checks.series import DOUBLINGS, SHARE, Test, Windows, figure, saying, share_test, usual_of
 from driftmon.checks.values.numbers import LOG_VARIANCE, distinct_values
@@ -126,12 +127,15 @@ def _set_tests(windows: Windows, rows: Floats) -> Iterator[Test]:
     # A label that only some of the reference's windows have, and always in bulk, may be an earlier fault.
     vouched = (past[trusted] > 0).any(0) | ((past > 0) & (past < FOREIGN[0])).any(0)
     unknown = ~vouched & (seen <= (1 - SOUND_SHARE) * len(past))
+    # One of the vocabulary's may only have been too small to list.
+    small = shares[-1] <= FILL_RATIO * usual_of(windows["cut"])
+    unknown &= ~(small & np.array([name in windows.live["labels"] for name in names], bool))
     # A recent window's new labels are those that no other window has.
     new = np.maximum((shares * (unknown | (seen == 1) & (len(past) > 1))).max(1, initial=0), windows["unnamed"])
     largest = (shares[-1] * unknown).max(initial=0)
     new[-1] = max(largest, windows.live["unnamed"])
     name = f" {words.label(names[(shares[-1] * unknown).argmax()])}" if 0 < largest >= new[-1] else ""
-    routine = BURST_RATIO * float(np.sort(new[:-1][listed[:-1]])[int(SOUND_SHARE * (len(past) - 1))])
+    routine = BURST_RATIO * usual_of(new)
     least = min(max(FOREIGN[0], routine), 0.5), min(max(FOREIGN[1], routine), 0.5)
     what = f"values are {'the' if name else 'one'} new label{name}"
     yield share_test("new", new, rows, least, what, early="warn", explained_by_events=False)
@@ -145,7 +149,8 @@ def _set_tests(windows: Windows, rows: Floats) -> Iterator[Test]:
         return
     label = int((usual * absent[-1]).argmax())
     lost = f"{words.label(names[label])} is gone, and usually holds {words.percent(usual[label])} of values"
-    if usual[label] >= FOREIGN[0]:
+    # By chance, one of the labels is absent with a probability of about exp(-rows expected) for each.
+    if usual[label] >= max(FOREIGN[0], math.log(steady.sum() / windows.recent.alpha) / rows[-1]):
         least_lost = (0.99, 0.99 if usual[label] >= FOREIGN[1] else None)
         details = {"reference_share": float(usual[label]), "live_share": 0.0}
         yield Test("gone", SHARE, 1 - shares[:, label], 0.25 / rows, least_lost, saying(lost), "wait", details)

@@ -14,6 +14,7 @@ from driftmon.summaries.anonymous import SHARED_ROWS
 from driftmon.summaries.values import Values
 
 LOG_VARIANCE = 1 / math.log(2) ** 2  # of the base-2 logarithm of a count, times that count
+SIZE_VARIANCE = 6.0  # of a median's base-2 logarithm, times its rows, if values vary by a factor of four
 DIGITS = 6  # float32 holds no more
 UNROUNDED = -400  # stands for the last place of a value that uses all its digits
 TIED_ROWS = 3  # an extreme value that this many rows share is no stray reading
@@ -33,18 +34,20 @@ def distinct_values(values: Values) -> tuple[Floats, Floats]:
 @np.errstate(over="ignore", invalid="ignore")
 def statistics(values: Values, distinct: Floats, shares: Floats, rows: int) -> dict[str, Any]:
     """Describe one window's values. A figure that cannot be had, such as a constant's spread, is left out."""
-    low, lower, middle, upper, high = values.quantiles([0.01, 0.25, 0.5, 0.75, 0.99]).tolist()
+    tail = 0.01 * (1 - shares.max())  # of the rows that vary, so that a rare event's size is part of the range
+    low, lower, middle, upper, high = values.quantiles([tail, 0.25, 0.5, 0.75, 1 - tail]).tolist()
     tied = np.round(shares[[0, -1]] * rows) >= TIED_ROWS
     low, high = float(distinct[0]) if tied[0] else low, float(distinct[-1]) if tied[1] else high
     zero = float(values.cdf(0.0) - values.cdf(0.0, "left"))
     spike, spike_value = _spike(distinct, shares)
-    sentinel = _negative_sentinel(values, distinct, shares)
+    sentinel = _negative_sentinel(values, distinct, shares, rows)
     found = {
         "top": shares.max(),
         "distinct": len(distinct),
         "zero": zero,
         "spike": spike,
         "sentinel": sentinel,
+        "negative": 0.0 if sentinel else values.cdf(0.0, "left"),
         "above_one": 1 - values.cdf(1.0 + 10.0**-DIGITS),
         "size": _log_distance(values, 0.0),
         "spread": _log_distance(values, middle),
@@ -66,22 +69,30 @@ def statistics(values: Values, distinct: Floats, shares: Floats, rows: int) -> d
 def _spike(distinct: Floats, shares: Floats) -> tuple[float, float]:
     """Return the largest share of one value, and that value.
 
-    An end of the range does not count unless it stands apart, since a sensor's floor or a cap gathers rows by nature.
+    A value at either end does not count unless it stands apart, since a sensor's floor or a cap gathers rows by nature.
     """
-    counted = shares.copy()
+    counted = shares
     if len(distinct) > 2:
+        below = np.cumsum(shares) - shares
+        inside = np.minimum(below, 1 - below - shares) >= (1 - shares) / 10
         first, second, last_but_one, last = distinct[[0, 1, -2, -1]]
-        counted[0] *= second - first >= last - second or first < 0 <= second
-        counted[-1] *= last - last_but_one >= last_but_one - first
+        inside[[0, -1]] = (
+            second - first >= last - second or first < 0 <= second,
+            last - last_but_one >= last_but_one - first,
+        )
+        counted = shares * inside
     return float(counted.max()), float(distinct[counted.argmax()])
 
 
-def _negative_sentinel(values: Values, distinct: Floats, shares: Floats) -> float:
-    """Return the share of the only negative value, if it is further from the rest than their lowest tenth is wide."""
+def _negative_sentinel(values: Values, distinct: Floats, shares: Floats, rows: int) -> float:
+    """Return the share of the only negative value, if it is further from the rest than their lowest tenth is wide.
+
+    Where only a row or two have it, it must lie further off still.
+    """
     if len(distinct) < 2 or not distinct[0] < 0 <= distinct[1]:
         return 0.0
-    tenth = values.quantiles(shares[0] + (1 - shares[0]) / 10)
-    return float(shares[0]) if distinct[1] - distinct[0] > tenth - distinct[1] else 0.0
+    tenth = values.quantiles(shares[0] + (1 - shares[0]) / 10) - distinct[1]
+    return float(shares[0]) if distinct[1] - distinct[0] > tenth * max(1, TIED_ROWS / (shares[0] * rows)) else 0.0
 
 
 def _log_distance(values: Values, centre: float) -> float:
@@ -121,6 +132,8 @@ def _unit_tests(windows: Windows) -> Iterator[Test]:
     size, spread, place = (own - usual_of(own) for own in map(windows.__getitem__, ("size", "spread", "decimal")))
     distinct, sign = windows["distinct"], 1 if size[-1] > 0 else -1
 
+    noise = SIZE_VARIANCE / (windows["rows"] * (1 - windows["zero"]) + 1e-9)
+
     def sentence(live: float, usual: float) -> str:
         now = windows.live["size"]
         typical = f"typically {words.number(2**now)}, against {words.number(2 ** (now - size[-1]))} usually"
@@ -132,11 +145,18 @@ def _unit_tests(windows: Windows) -> Iterator[Test]:
     # Rounded values that keep their last place are less likely to have new units, as on a stormy day at an airport.
     doubt = not place[-1] and windows.live.get("decimal") != UNROUNDED
     least = RESCALED[0] + doubt, RESCALED[1] + doubt
-    yield Test("units", DOUBLINGS, np.minimum(sign * size, sign * spread), LOG_VARIANCE / distinct, least, sentence)
+    yield Test(
+        "units",
+        DOUBLINGS,
+        np.minimum(sign * size, sign * spread),
+        np.maximum(noise, LOG_VARIANCE / distinct),
+        least,
+        sentence,
+    )
     # A single value may be round by chance, so coarser values need two more zeros between them.
     moved = sign * place * (distinct if sign > 0 else 2) >= 2
     if moved[-1] and moved[:-1].mean() <= 1 - SOUND_SHARE:
-        yield Test("units", DOUBLINGS, np.where(moved, sign * size, 0 * size), 0 * distinct, RESCALED, sentence)
+        yield Test("units", DOUBLINGS, np.where(moved, sign * size, 0 * size), noise, RESCALED, sentence)
 
 
 def _range_tests(windows: Windows) -> Iterator[Test]:
@@ -151,7 +171,7 @@ def _range_tests(windows: Windows) -> Iterator[Test]:
     for name, end, reach in (("below", low, lower - low), ("above", high, high - upper)):
         said = "values reach {}, and usually lie between {} and {}".format(*words.numbers(end[-1], least, most))
         yield Test(name, DOUBLINGS, np.log2(widths + reach) - np.log2(widths), variances, FAR, saying(said))
-    if least >= 0:
+    if not np.nanmax(windows["negative"][:-1], initial=0):
         sentinels = windows["sentinel"]
         what = f"values are {words.exact(low[-1])}" if sentinels[-1] and low[-1] < 0 else "values are negative"
         yield share_test("negative", sentinels, rows * np.inf, CORROBORATED, what)

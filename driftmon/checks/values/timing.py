@@ -1,14 +1,13 @@
-"""Faults that show in when values came: a column stuck for some hours, and values that belong to other rows."""
+"""A column that is stuck at one value for part of a window's time."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from driftmon.calibration.constants import RELATED, RESHAPED, SPOILT
-from driftmon.checks.series import Test, Windows, correlation_test, figure, share_test, usual_of
+from driftmon.calibration.constants import SPOILT
+from driftmon.checks.series import Test, Windows, figure, share_test, usual_of
 from driftmon.columns import Column, Floats, Ints, Labels
-from driftmon.stats.ranks import correlation, ranks
 
 LEAST_BINS = 4  # rows that have only a date, or come in one batch, show nothing of the time
 
@@ -21,14 +20,7 @@ def statistics(sample: Column, bins: Ints) -> dict[str, Any]:
     counts = np.bincount(bins)
     if np.count_nonzero(counts) < LEAST_BINS:
         return {}
-    found = {"run": figure(_longest_run(values, bins, counts))}
-    if not isinstance(sample, Labels):
-        own = ranks(values)
-        # Each row's neighbours are the others in its part of the time, and with less weight those in the next parts.
-        sums, weights = (np.convolve(each, [0.25, 1, 0.25])[1:-1][bins] for each in (np.bincount(bins, own), counts))
-        if related := correlation(own, (sums - own) / np.where(weights > 1, weights - 1, np.nan)):
-            found |= {"serial": figure(related[0]), "serial_rows": figure(related[1])}
-    return found
+    return {"run": figure(_longest_run(values, bins, counts))}
 
 
 def _longest_run(values: Floats, bins: Ints, counts: Ints) -> float:
@@ -48,6 +40,3 @@ def tests(windows: Windows) -> Iterator[Test]:
     if (tied := 2 * usual_of(windows["top"])) < 1:
         least, what = (max(SPOILT[0], tied), max(SPOILT[1], tied)), "rows came while it was stuck at one value"
         yield share_test("run", windows["run"], windows["rows"], least, what, early="wait")
-    if usual_of(serial := windows["serial"]) >= RELATED:
-        what = "values no longer follow those that came at about the same time, as after a bad join"
-        yield correlation_test("serial", serial, windows["serial_rows"], RESHAPED, what)
