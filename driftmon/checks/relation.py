@@ -45,8 +45,8 @@ def fit(reference: ReferenceTable) -> EvaluateTable:
             if found := correlation(ranked(name), ranked(partner)):
                 rows = figure(min(found[1], size.effective_rows()))
                 own = {"partner": partner, "correlation": figure(found[0]), "rows": rows}
-                if serial := max(filter(None, (_serial(ranked(name), places) for places in cells)), default=None):
-                    own |= {"serial": figure(serial[0]), "serial_rows": figure(min(serial[1], size.effective_rows()))}
+                if cells:
+                    own["serial"] = figure(max(_serial(ranked(name), places) for places in cells))
                 yield Evidence(blank, statistics=own)
             else:
                 reason = f"It or its partner, {partner}, is constant or nearly empty in this window."
@@ -67,7 +67,7 @@ def judge(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
         # A row and its neighbours are both spoilt, so the same fault takes more of this correlation.
         least = 1 - (1 - RESHAPED[0]) ** 2, 1 - (1 - RESHAPED[1]) ** 2
         what = "values no longer follow those of about the same time"
-        tests.append(correlation_test("serial", serial, windows["serial_rows"], least, what))
+        tests.append(correlation_test("serial", serial, windows["rows"], least, what))
     return windows.judge(tests) if tests else f"Recent windows do not show that it goes with {partner}."
 
 
@@ -83,19 +83,24 @@ CHECK = TableCheck(0.2, fit, lambda selection, _: _count(selection), judge, SOUN
 
 
 def _partners(reference: ReferenceTable) -> Mapping[str, str]:
-    """Return each column's closest partner by rank correlation within the reference's windows, if it is close."""
+    """Return each column's closest partner within the reference's windows, for the columns that go with any other."""
     samples = {name: reference.samples.get(name) for name in _numeric(reference.selection)}
     numbers = {name: own.values for name, own in samples.items() if isinstance(own, Numbers) and len(own.values)}
     if len(numbers) < 2:
         return {}
     table = np.array([np.nan_to_num(ranks(_thinned(values))) for values in numbers.values()], np.float32)
+    overall = _closeness(table)
     for rows in split(_thinned(reference.profile.sample.windows)).values():
         table[:, rows] -= table[:, rows].mean(1, keepdims=True)
-    table /= np.linalg.norm(table, axis=1, keepdims=True) + 1e-3
-    closeness = np.abs(table @ table.T)
-    np.fill_diagonal(closeness, 0)
-    names = list(numbers)
-    return {name: names[row.argmax()] for name, row in zip(names, closeness, strict=True) if row.max() >= RELATED}
+    names, within = list(numbers), _closeness(table)
+    related = (np.maximum(overall, within).max(1) >= RELATED) & (within.max(1) > 0)
+    return {names[index]: names[within[index].argmax()] for index in np.flatnonzero(related)}
+
+
+def _closeness(table: Floats) -> Floats:
+    """Return the absolute correlations between the centred rows of a table, with zeros on the diagonal."""
+    units = table / (np.linalg.norm(table, axis=1, keepdims=True) + 1e-3)
+    return np.asarray(np.abs(units @ units.T).round(4) * (1 - np.eye(len(table))))
 
 
 def _entities(reference: ReferenceTable) -> list[str]:
@@ -116,12 +121,16 @@ def _cells(live: LiveTable, entities: Sequence[str]) -> list[Ints]:
     return [bins, *(bins + (TIME_BINS + 1) * own for own in series)]
 
 
-def _serial(ranked: Floats, cells: Ints) -> tuple[float, float] | None:
-    """Correlate each row with the mean of the others in its cell and, with less weight, those in the next cells."""
+def _serial(ranked: Floats, cells: Ints) -> float:
+    """Return Moran's I. A row's neighbours are the others in its cell and, with less weight, those in the next cells."""
     present = np.isfinite(ranked)
     own, cells = ranked[present], cells[present]
     sums, weights = (np.convolve(np.bincount(cells, each), [0.25, 1, 0.25])[1:-1][cells] for each in (own, None))
-    return correlation(own, (sums - own) / np.where(weights > 1, weights - 1, np.nan))
+    near = weights > 1
+    total = float(own[near] @ own[near])
+    if 2 * near.sum() < len(own) or not total:
+        return 0.0
+    return float(np.clip(own[near] @ ((sums - own)[near] / (weights[near] - 1)) / total, -1, 1))
 
 
 def _thinned(values: NDArray[Any]) -> NDArray[Any]:
