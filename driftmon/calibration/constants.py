@@ -64,11 +64,16 @@ SPOILT = (0.05, 0.1)
 FOREIGN = (0.02, 0.05)
 # The same, where two signs agree: a label goes as another of its size comes, or one value is both new and detached.
 CORROBORATED = (0.004, 0.008)
-# The share by which a relation, or the form of text, has changed. Both also follow the mix of rows a little.
+# The share of rows that seem mismatched. Relations follow the mix of rows, and loosen by a quarter on ordinary days.
+MISMATCHED = (0.3, 0.35)
+# A correlation is bounded, and its falls have a far shorter tail than Student's t. At this many times its share of the
+# false-alarm rate, the relation check pages in under 1 in 200 windows of a column of weather.
+RELATION_LENIENCY = 20
+# The share of texts whose form has changed. It also follows the mix of rows a little.
 RESHAPED = (0.2, 0.3)
 # A value that holds this many times its usual share is a fill, and not a shift in the population.
 FILL_RATIO = 3
-# Where new labels are routine, their sizes are heavy-tailed. One stands out at this many times the usual largest.
+# Where new labels are routine, their sizes are heavy-tailed. One stands out at this many times their upper quartile.
 BURST_RATIO = 10
 # In doublings. The nearest common units are 10 or 12 times apart, and real quantities do change fourfold.
 RESCALED = (2.5, 3.0)

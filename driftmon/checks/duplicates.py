@@ -47,11 +47,11 @@ def judge(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
     return windows.judge([_repeats(windows), *_copies(windows)] if recent.windows else [])
 
 
-CHECK = TableCheck(0.02, fit, judge=judge, memory=SOUND_WINDOWS)
+CHECK = TableCheck(0.1, fit, judge=judge, memory=SOUND_WINDOWS)
 
 
 def _repeats(windows: Windows) -> Test:
-    shares, rows = windows["repeated"], windows["rows"]
+    shares, rows = windows["repeated"].copy(), windows["rows"]
     # Rows also coincide by chance, and in a window larger than any before, the pairs that can do so grow as a square.
     shares[:-1] = 1 - (1 - shares[:-1]) ** max(1.0, rows[-1] / rows[:-1].max()) ** 2
     return share_test(

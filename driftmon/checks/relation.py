@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from driftmon.calibration.constants import RELATED, RESHAPED, SOUND_WINDOWS
+from driftmon.calibration.constants import MISMATCHED, RELATED, RELATION_LENIENCY, SOUND_WINDOWS
 from driftmon.calibration.evidence import Evidence, Outcome
 from driftmon.checks.common import blank_check
 from driftmon.checks.protocol import EvaluateTable, LiveTable, ReferenceTable, TableCheck
 from driftmon.checks.recent import Recent, Statistics
-from driftmon.checks.series import Windows, correlation_test, figure, usual_of
+from driftmon.checks.series import LINEAR, Test, Windows, figure, saying, usual_of
 from driftmon.checks.values.timing import LEAST_BINS
 from driftmon.columns import Floats, Ints, Labels, Numbers
 from driftmon.planning.selection import Selection
@@ -56,19 +56,35 @@ def fit(reference: ReferenceTable) -> EvaluateTable:
 
 
 def judge(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
-    windows, name, partner = Windows(statistics, recent), recent.check.feature or "", statistics["partner"]
-    same = [own["partner"] == partner for own in windows.statistics]
-    rhos = np.where(same, windows["correlation"], np.nan)
-    tests = []
-    if abs(usual_of(rhos)) >= RELATED / 2:
-        what = f"{name} and {partner} no longer go together"
-        tests.append(correlation_test("partner", rhos, windows["rows"], RESHAPED, what, columns=(name, partner)))
-    if usual_of(serial := windows["serial"]) >= RELATED:
-        # A row and its neighbours are both spoilt, so the same fault takes more of this correlation.
-        least = 1 - (1 - RESHAPED[0]) ** 2, 1 - (1 - RESHAPED[1]) ** 2
-        what = "values no longer follow those of about the same time"
-        tests.append(correlation_test("serial", serial, windows["rows"], least, what))
-    return windows.judge(tests) if tests else f"Recent windows do not show that it goes with {partner}."
+    """The score is the share of mismatched rows that would explain the fall in both correlations."""
+    name, partner = recent.check.feature or "", statistics["partner"]
+    windows = Windows(statistics, replace(recent, alpha=min(0.05, RELATION_LENIENCY * recent.alpha)))
+    rhos = np.where([own["partner"] == partner for own in windows.statistics], windows["correlation"], np.nan)
+    shares, variances, said = [], [], []
+    # Mismatching a share s of the rows leaves 1 - s of a correlation with a partner, and (1 - s)² of a serial one.
+    for values, power, what in (
+        (rhos, 1, f"{name} and {partner} have a rank correlation of"),
+        (windows["serial"], 2, f"{name} follows its values of about the same time by"),
+    ):
+        if abs(usual := usual_of(values)) >= RELATED / 2 and np.isfinite(values[-1]):
+            kept = values / usual
+            shares.append(1 - (kept if power == 1 else np.sqrt(np.maximum(kept, 0))))
+            # This is twice a normal sample's variance or more, since a few odd rows can move a correlation far.
+            variances.append(2 * (1 - usual**2 + 1 / windows["rows"]) / (windows["rows"] * (power * usual) ** 2))
+            said.append(f"{what} {values[-1]:.2f}, against {usual:.2f} usually")
+    if not shares:
+        return f"Recent windows do not show that it goes with {partner}."
+    # Each estimate counts by how steady it has been.
+    estimates, noise = np.array(shares), np.array(variances)
+    weights = np.isfinite(estimates) / np.nanmean(estimates[:, :-1] ** 2 + noise[:, :-1] / 2, 1, keepdims=True)
+    weights = weights / np.where(weights.any(0), weights.sum(0), np.nan)
+    share, variance = (weights * np.nan_to_num(estimates)).sum(0), (weights**2 * noise).sum(0)
+    share = np.minimum(share, np.fmin.reduce(estimates) + MISMATCHED[1])  # a fault never raises either correlation
+    details = {"partner": partner, "correlation": statistics["correlation"]}
+    sentence = saying("; ".join(said))
+    return windows.judge(
+        [Test("mismatch", LINEAR, share, variance, MISMATCHED, sentence, "wait", details, (name, partner))]
+    )
 
 
 def _numeric(selection: Selection) -> list[str]:
@@ -79,7 +95,7 @@ def _count(selection: Selection) -> int:
     return count if (count := len(_numeric(selection))) > 1 else 0
 
 
-CHECK = TableCheck(0.2, fit, lambda selection, _: _count(selection), judge, SOUND_WINDOWS)
+CHECK = TableCheck(0.1, fit, lambda selection, _: _count(selection), judge, SOUND_WINDOWS)
 
 
 def _partners(reference: ReferenceTable) -> Mapping[str, str]:
@@ -122,7 +138,7 @@ def _cells(live: LiveTable, entities: Sequence[str]) -> list[Ints]:
 
 
 def _serial(ranked: Floats, cells: Ints) -> float:
-    """Return Moran's I. A row's neighbours are the others in its cell and, with less weight, those in the next cells."""
+    """Return Moran's I. A row's neighbours are the others in its cell and, with less weight, those either side."""
     present = np.isfinite(ranked)
     own, cells = ranked[present], cells[present]
     sums, weights = (np.convolve(np.bincount(cells, each), [0.25, 1, 0.25])[1:-1][cells] for each in (own, None))

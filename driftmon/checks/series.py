@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
-from functools import cached_property
+from datetime import datetime, timedelta, tzinfo
+from functools import cached_property, lru_cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from driftmon.calibration.bounds import median, upper_bound
-from driftmon.calibration.constants import KNOWN_WINDOWS, UNSEEN_WINDOWS
+from driftmon.calibration.constants import KNOWN_WINDOWS, SOUND_SHARE, UNSEEN_WINDOWS
 from driftmon.calibration.evidence import Outcome
 from driftmon.checks.recent import Recent, Statistics
 from driftmon.columns import Floats
@@ -19,7 +19,6 @@ from driftmon.result import Limits
 
 DAY, WEEK = timedelta(days=1), timedelta(days=7)
 NOTHING_YET = "No earlier window has shown what is usual yet."
-SHRINK = 0.9  # of correlations, so that the step from 0.99 to 0.999 does not count as a large one
 
 
 class Scale(NamedTuple):
@@ -38,20 +37,13 @@ SHARE = Scale(
     lambda share: np.arcsin(np.sqrt(np.minimum(np.maximum(share, 0), 1))),
     lambda angle: math.sin(angle) ** 2 if angle <= math.pi / 2 else 1 + angle - math.pi / 2,
 )
-# A base-2 logarithm. The score is in doublings.
-DOUBLINGS = Scale(lambda log, usual: log - usual, lambda score, usual: usual + score, lambda log: log, float)
-# A positive correlation, on Fisher's scale. The score is the part of it that is lost: the share of rows mismatched.
-CORRELATION = Scale(
-    lambda rho, usual: 1 - rho / usual,
-    lambda score, usual: usual * (1 - score),
-    lambda rho: -np.arctanh(SHRINK * rho),
-    lambda z: -math.tanh(z) / SHRINK,
-)
+# A statistic that needs no transform, such as a base-2 logarithm. The score is its rise.
+LINEAR = Scale(lambda own, usual: own - usual, lambda score, usual: usual + score, lambda own: own, float)
 
 
 @dataclass(frozen=True)
 class Test:
-    """One statistic that a fault would raise or, if it is a correlation, lower."""
+    """One statistic that a fault would raise."""
 
     name: str
     scale: Scale
@@ -74,6 +66,7 @@ class Windows:
 
     live: Statistics
     recent: Recent
+    _figures: dict[str, Floats] = field(default_factory=dict)
 
     @cached_property
     def statistics(self) -> Sequence[Statistics]:
@@ -81,7 +74,9 @@ class Windows:
 
     def __getitem__(self, name: str) -> Floats:
         """Return one figure of every window, with NaN where a window lacks it."""
-        return np.array([own.get(name) for own in self.statistics], float)
+        if name not in self._figures:
+            self._figures[name] = np.array([own.get(name, math.nan) for own in self.statistics], float)
+        return self._figures[name]
 
     @cached_property
     def trusted(self) -> "np.ndarray[tuple[int, ...], np.dtype[np.bool_]]":
@@ -97,25 +92,23 @@ class Windows:
     def alike(self) -> Sequence[int]:
         """The windows at the same time of the week as the live one or, for lack of any, of the day."""
         start, end = self.recent.start, self.recent.end
-        if not (start and end):
-            return ()
-        clock = start.replace(tzinfo=None)
-        starts = [own.start and own.start.astimezone(start.tzinfo).replace(tzinfo=None) for own in self.recent.windows]
-        for cycle in (WEEK, DAY):
-            found = [index for index, own in enumerate(starts) if own and not (clock - own) % cycle]
-            if found and end - start < 0.9 * cycle:
-                return found
-        return ()
+        starts = tuple(own.start for own in self.recent.windows)
+        return _alike(starts, start, end - start, start.tzinfo) if start and end else ()
 
     def judge(self, tests: Iterable[Test]) -> list[Outcome] | str:
         """Give each test its score and thresholds, or say why none can be run yet."""
         early = self.known < KNOWN_WINDOWS
         waiting = early and self.recent.start is not None
-        offered = [test for test in tests if np.isfinite(test.values[-1]) and np.isfinite(test.values[:-1]).any()]
-        run = [test for test in offered if not (waiting and test.early == "wait")]
-        if not run:
+        offered = [(test, usual_of(test.values)) for test in tests if math.isfinite(test.values[-1])]
+        offered = [(test, usual) for test, usual in offered if math.isfinite(usual)]
+        ready = [(test, usual) for test, usual in offered if not (waiting and test.early == "wait")]
+        if not ready:
             return self._learning if offered else NOTHING_YET
-        usual = median(np.array([test.values[:-1] for test in run])).tolist()
+        # A test under its least size cannot alarm, so of those only the nearest needs thresholds, to be shown.
+        sizes = [test.scale.score(test.values[-1], usual) / test.least[0] for test, usual in ready]
+        run, usual = zip(
+            *(own for own, size in zip(ready, sizes, strict=True) if size >= min(0.999, max(sizes))), strict=True
+        )
         return list(map(self._outcome, run, usual, self._bounds(run, usual)))
 
     @property
@@ -173,6 +166,19 @@ class Windows:
         return bool(bound < math.pi / 2 and not (test.values[:-1][self.trusted] >= 1).any())
 
 
+@lru_cache(maxsize=64)  # most checks of a window have the same recent windows
+def _alike(
+    starts: tuple[datetime | None, ...], start: datetime, length: timedelta, zone: tzinfo | None
+) -> Sequence[int]:
+    clock = start.replace(tzinfo=None)
+    clocks = [own and own.astimezone(zone).replace(tzinfo=None) for own in starts]
+    for cycle in (WEEK, DAY):
+        found = [index for index, own in enumerate(clocks) if own and not (clock - own) % cycle]
+        if found and length < 0.9 * cycle:
+            return found
+    return ()
+
+
 def share_test(
     name: str, shares: Floats, rows: Floats, least: tuple[float, float | None], what: str, **more: Any
 ) -> Test:
@@ -185,27 +191,20 @@ def share_test(
     return Test(name, SHARE, shares, 0.25 / rows, least, sentence, details=details, **more)
 
 
-def correlation_test(name: str, rhos: Floats, rows: Floats, least: tuple[float, float], what: str, **more: Any) -> Test:
-    """Return the test of a fall in a rank correlation, whichever its usual sign. `what` is the sentence's subject."""
-    sign = math.copysign(1, usual_of(rhos))
-
-    def sentence(live: float, usual: float) -> str:
-        return f"{what}: their rank correlation is {sign * live:.2f}, against {sign * usual:.2f} usually"
-
-    usual = usual_of(rhos)
-    variances = (SHRINK * (1 - usual**2) / (1 - (SHRINK * usual) ** 2)) ** 2 / np.maximum(
-        rows - 3, 1
-    )  # the delta method
-    return Test(name, CORRELATION, sign * rhos, variances, least, sentence, "wait", **more)
-
-
 def saying(sentence: str) -> Callable[[float, float], str]:
     return lambda *_: sentence
 
 
 def usual_of(values: Floats) -> float:
     """Return the median of the recent windows' values, which is NaN if they have none."""
-    return float(median(values[:-1])) if len(values) > 1 else math.nan
+    known = sorted(own for own in values[:-1].tolist() if own == own)  # quicker than NumPy for so few
+    return float(known[(len(known) - 1) // 2] / 2 + known[len(known) // 2] / 2) if known else math.nan
+
+
+def upper_quartile(values: Floats) -> float:
+    """Return the largest of the recent windows' values, once those that may be faults are set aside."""
+    ordered = np.sort(values[:-1][np.isfinite(values[:-1])])
+    return float(ordered[math.ceil(SOUND_SHARE * len(ordered)) - 1])
 
 
 def figure(value: float) -> float:

@@ -13,7 +13,7 @@ from driftmon.calibration.constants import EMPTY_TIME, FEWER_ROWS, FOREIGN, KNOW
 from driftmon.calibration.evidence import Evidence, Outcome
 from driftmon.checks.protocol import EvaluateTable, LiveTable, ReferenceTable, TableCheck
 from driftmon.checks.recent import Observation, Recent, Statistics
-from driftmon.checks.series import DOUBLINGS, SHARE, WEEK, Test, Windows, figure, saying, share_test, usual_of
+from driftmon.checks.series import LINEAR, SHARE, WEEK, Test, Windows, figure, saying, share_test, usual_of
 from driftmon.checks.values.numbers import LOG_VARIANCE
 from driftmon.columns import Floats
 from driftmon.explain import words
@@ -83,7 +83,7 @@ def judge(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
     tests = [
         Test(
             name,
-            DOUBLINGS,
+            LINEAR,
             sign * changes,
             variances,
             least,
@@ -107,7 +107,7 @@ def combine(first: Statistics, second: Statistics) -> Statistics:
     return {**total, "bins": bins.round(3).tolist(), "empty": sorted({*first["empty"]} & {*second["empty"]})}
 
 
-CHECK = TableCheck(0.15, fit, judge=judge, memory=MEMORY, combine=combine)
+CHECK = TableCheck(0.2, fit, judge=judge, memory=MEMORY, combine=combine)
 
 
 def _time_of_week(moment: datetime, start: datetime, length: timedelta) -> timedelta:

@@ -57,10 +57,14 @@ def fit(reference: ColumnData, settings: Settings) -> EvaluateColumn:
 
 def judge(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
     windows = Windows(statistics, recent)
-    return windows.judge(chain(*(part.tests(windows) for part in (numbers, labels, text, timing))))
+    found = windows.judge(chain(*(part.tests(windows) for part in (numbers, labels, text, timing))))
+    if isinstance(found, str):
+        return found
+    # New units also put values out of range and replace whole numbers, but they are the cause.
+    return [own for own in found if own.test == "units" and own.limits.status(own.score) == "critical"] or found
 
 
-CHECK = ColumnCheck(0.3, fit, applies=lambda spec: spec.kind != "vector", judge=judge, memory=SOUND_WINDOWS)
+CHECK = ColumnCheck(0.2, fit, applies=lambda spec: spec.kind != "vector", judge=judge, memory=SOUND_WINDOWS)
 
 
 def _sampled_rows(profile: Profile, period: int, segment: str | None) -> Ints:

@@ -4,6 +4,7 @@ import heapq
 import math
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import compress
 from operator import itemgetter
 from typing import Any
 
@@ -11,7 +12,8 @@ import numpy as np
 
 from driftmon.calibration.constants import BURST_RATIO, CORROBORATED, FILL_RATIO, FOREIGN, RARE_RATE, SOUND_SHARE, STUCK
 from driftmon.checks.protocol import ColumnData
-from driftmon.checks.series import DOUBLINGS, SHARE, Test, Windows, figure, saying, share_test, usual_of
+from driftmon.checks.recent import Statistics
+from driftmon.checks.series import LINEAR, SHARE, Test, Windows, figure, saying, share_test, upper_quartile, usual_of
 from driftmon.checks.values.numbers import LOG_VARIANCE, distinct_values
 from driftmon.columns import Floats
 from driftmon.explain import words
@@ -44,18 +46,16 @@ def vocabulary_of(reference: ColumnData) -> Vocabulary:
             codes = sum(shares.values()) >= CLOSED
             common |= {name: share for name, share in shares.items() if codes and share >= least}
         else:
-            common |= {
-                name: mass / present.mass
-                for name, mass in present.by_label.items()
-                if mass >= least * present.mass and name != RARE
-            }
+            chosen = compress(present.by_label.items(), (present.masses >= least * present.mass).tolist())
+            common |= {name: mass / present.mass for name, mass in chosen if name != RARE}
     return Vocabulary(frozenset(common), reference.spec.kind == "categorical" and sum(common.values()) < 0.5)
 
 
 def of_counts(counts: Counts, rows: int, vocabulary: Vocabulary) -> dict[str, Any]:
     masses = counts.masses
     least = np.partition(masses, -2 * LISTED)[-2 * LISTED] if len(masses) > 2 * LISTED else 0.0
-    largest = [(name, mass / counts.mass) for name, mass in counts.by_label.items() if mass > least and name != RARE]
+    chosen = compress(counts.by_label.items(), (masses > least).tolist())
+    largest = [(name, mass / counts.mass) for name, mass in chosen if name != RARE]
     return {"top": figure(masses.max() / counts.mass), **_listing(largest, least / counts.mass, rows, vocabulary)}
 
 
@@ -102,14 +102,29 @@ def tests(windows: Windows) -> Iterator[Test]:
     held = f"one value holds {words.percent(top[-1])} of rows, against {words.percent(usual)} usually"
     others, variances = np.log2(1 - top + 0.5 / rows), LOG_VARIANCE / (rows * (1 - usual) + 0.5)
     stuck = saying(f"it is stuck: {held}" if top[-1] > max(usual, CLOSED) else held)
-    yield Test("stuck", DOUBLINGS, -others, variances, STUCK, stuck, "wait")
+    yield Test("stuck", LINEAR, -others, variances, STUCK, stuck, "wait")
     if usual >= CLOSED:  # a rare flag moves too few rows for drift to see
         rate = saying(
             f"{words.percent(1 - top[-1])} of rows are exceptions, against {words.percent(1 - usual)} usually"
         )
-        yield Test("rate", DOUBLINGS, others, variances, (RARE_RATE, None), rate, "wait", explained_by_events=True)
-    if "labels" in windows.live:
+        yield Test("rate", LINEAR, others, variances, (RARE_RATE, None), rate, "wait", explained_by_events=True)
+    if "labels" in windows.live and not _same_labels(windows):
         yield from _set_tests(windows, rows)
+
+
+def _same_labels(windows: Windows) -> bool:
+    """Say whether too little has come or gone since the last few sound windows for any test to alarm. It saves time."""
+    if len(windows.trusted) < 3 or not windows.trusted[-3:].all():
+        return False
+    *last, live = map(_listed, windows.statistics[-4:])
+    came = max((live[name] for name in live.keys() - last[0] - last[1].keys() - last[2].keys()), default=0)
+    went = max((own[name] for own in last for name in own.keys() - live), default=0)
+    smaller, larger = sorted([max(came, windows.live["unnamed"]), went])
+    return bool(smaller < CORROBORATED[0] / 2 and larger < FOREIGN[0] / 2)
+
+
+def _listed(statistics: Statistics) -> dict[str, float]:
+    return {**statistics.get("labels", {}), **statistics.get("others", {})}
 
 
 def _set_tests(windows: Windows, rows: Floats) -> Iterator[Test]:
@@ -135,7 +150,7 @@ def _set_tests(windows: Windows, rows: Floats) -> Iterator[Test]:
     largest = (shares[-1] * unknown).max(initial=0)
     new[-1] = max(largest, windows.live["unnamed"])
     name = f" {words.label(names[(shares[-1] * unknown).argmax()])}" if 0 < largest >= new[-1] else ""
-    routine = BURST_RATIO * usual_of(new)
+    routine = BURST_RATIO * upper_quartile(new) if usual_of(new) else 0.0
     least = min(max(FOREIGN[0], routine), 0.5), min(max(FOREIGN[1], routine), 0.5)
     what = f"values are {'the' if name else 'one'} new label{name}"
     yield share_test("new", new, rows, least, what, early="warn", explained_by_events=False)
@@ -156,7 +171,7 @@ def _set_tests(windows: Windows, rows: Floats) -> Iterator[Test]:
         yield Test("gone", SHARE, 1 - shares[:, label], 0.25 / rows, least_lost, saying(lost), "wait", details)
     if new[-1] >= gone[-1] / 2:
         renamed = saying(f"a label was renamed: {lost}, and {words.percent(new[-1])} of {what}")
-        yield Test("renamed", SHARE, np.minimum(gone, new), 0.25 / rows, CORROBORATED, renamed, "wait")
+        yield Test("renamed", SHARE, np.minimum(gone, new), 0.5 / rows, CORROBORATED, renamed, "wait")
 
 
 def _table(windows: Windows) -> tuple[list[str], Floats]:
@@ -166,7 +181,7 @@ def _table(windows: Windows) -> tuple[list[str], Floats]:
     columns: list[int] = []
     values: list[float] = []
     for row, own in enumerate(windows.statistics):
-        listed = {**own.get("labels", {}), **own.get("others", {})}
+        listed = _listed(own)
         rows += [row] * len(listed)
         columns += [places.setdefault(name, len(places)) for name in listed]
         values += listed.values()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from driftmon.calibration.constants import CORROBORATED, FAR, FILL_RATIO, FOREIGN, RESCALED, SOUND_SHARE, SPOILT
-from driftmon.checks.series import DOUBLINGS, Test, Windows, figure, saying, share_test, usual_of
+from driftmon.checks.series import LINEAR, Test, Windows, figure, saying, share_test, upper_quartile, usual_of
 from driftmon.columns import Floats
 from driftmon.explain import words
 from driftmon.summaries.anonymous import SHARED_ROWS
@@ -15,20 +15,24 @@ from driftmon.summaries.values import Values
 
 LOG_VARIANCE = 1 / math.log(2) ** 2  # of the base-2 logarithm of a count, times that count
 SIZE_VARIANCE = 6.0  # of a median's base-2 logarithm, times its rows, if values vary by a factor of four
+GLIMPSE = 2000
 DIGITS = 6  # float32 holds no more
 UNROUNDED = -400  # stands for the last place of a value that uses all its digits
 TIED_ROWS = 3  # an extreme value that this many rows share is no stray reading
 
 
 def distinct_values(values: Values) -> tuple[Floats, Floats]:
-    """Return each distinct value, ascending, and its share of the rows."""
-    starts = np.flatnonzero(np.concatenate([[True], values.sorted[1:] != values.sorted[:-1]]))
-    masses = (
-        np.diff(starts, append=len(values.sorted))
-        if values.weights is None
-        else np.add.reduceat(values.weights, starts)
-    )
-    return values.sorted[starts], masses / values.mass
+    """Return distinct values, ascending, and their shares of the rows.
+
+    Of a long column, only those at even steps and the two at each end are taken. That leaves out no common value.
+    """
+    ordered = values.sorted
+    if len(ordered) > GLIMPSE:
+        inner = ordered.searchsorted(ordered[0], "right"), ordered.searchsorted(ordered[-1]) - 1
+        ends = ordered.take([0, *inner, len(ordered) - 1], mode="clip")
+        ordered = np.sort(np.concatenate([values.quantiles(np.linspace(0, 1, GLIMPSE)), ends]))
+    distinct = ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])]
+    return distinct, (values.cdf(distinct) - values.cdf(distinct, "left")).round(12)
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -39,15 +43,17 @@ def statistics(values: Values, distinct: Floats, shares: Floats, rows: int) -> d
     tied = np.round(shares[[0, -1]] * rows) >= TIED_ROWS
     low, high = float(distinct[0]) if tied[0] else low, float(distinct[-1]) if tied[1] else high
     zero = float(values.cdf(0.0) - values.cdf(0.0, "left"))
-    spike, spike_value = _spike(distinct, shares)
+    spike, spike_value = _spike(values, distinct, shares)
     sentinel = _negative_sentinel(values, distinct, shares, rows)
+    negative = 0.0 if sentinel else float(values.cdf(0.0, "left"))
     found = {
         "top": shares.max(),
         "distinct": len(distinct),
         "zero": zero,
         "spike": spike,
         "sentinel": sentinel,
-        "negative": 0.0 if sentinel else values.cdf(0.0, "left"),
+        "negative": negative,
+        "negative_size": math.log2(-values.quantiles(negative / 2)) if negative else math.nan,
         "above_one": 1 - values.cdf(1.0 + 10.0**-DIGITS),
         "size": _log_distance(values, 0.0),
         "spread": _log_distance(values, middle),
@@ -66,14 +72,14 @@ def statistics(values: Values, distinct: Floats, shares: Floats, rows: int) -> d
     }
 
 
-def _spike(distinct: Floats, shares: Floats) -> tuple[float, float]:
+def _spike(values: Values, distinct: Floats, shares: Floats) -> tuple[float, float]:
     """Return the largest share of one value, and that value.
 
     A value at either end does not count unless it stands apart, since a sensor's floor or a cap gathers rows by nature.
     """
     counted = shares
     if len(distinct) > 2:
-        below = np.cumsum(shares) - shares
+        below = values.cdf(distinct, "left")
         inside = np.minimum(below, 1 - below - shares) >= (1 - shares) / 10
         first, second, last_but_one, last = distinct[[0, 1, -2, -1]]
         inside[[0, -1]] = (
@@ -147,7 +153,7 @@ def _unit_tests(windows: Windows) -> Iterator[Test]:
     least = RESCALED[0] + doubt, RESCALED[1] + doubt
     yield Test(
         "units",
-        DOUBLINGS,
+        LINEAR,
         np.minimum(sign * size, sign * spread),
         np.maximum(noise, LOG_VARIANCE / distinct),
         least,
@@ -156,13 +162,13 @@ def _unit_tests(windows: Windows) -> Iterator[Test]:
     # A single value may be round by chance, so coarser values need two more zeros between them.
     moved = sign * place * (distinct if sign > 0 else 2) >= 2
     if moved[-1] and moved[:-1].mean() <= 1 - SOUND_SHARE:
-        yield Test("units", DOUBLINGS, np.where(moved, sign * size, 0 * size), noise, RESCALED, sentence)
+        yield Test("units", LINEAR, np.where(moved, sign * size, 0 * size), 0 * noise, RESCALED, sentence)
 
 
 def _range_tests(windows: Windows) -> Iterator[Test]:
     """Far values are measured from the window's own quartiles, so that a column that moves takes its range along."""
     low, lower, upper, high, rows = map(windows.__getitem__, ("low", "lower", "upper", "high", "rows"))
-    least, most = -_upper_quartile(-low), _upper_quartile(high)
+    least, most = -upper_quartile(-low), upper_quartile(high)
     width = most - least
     if not width or usual_of(windows["top"]) >= 1:  # a constant has no range to go by, but it has a size
         width = max(width, abs(most)) or 1.0
@@ -170,11 +176,15 @@ def _range_tests(windows: Windows) -> Iterator[Test]:
     variances = LOG_VARIANCE / (rows * (1 - usual_of(windows["top"])) + 0.5)  # the range rests on the rows that vary
     for name, end, reach in (("below", low, lower - low), ("above", high, high - upper)):
         said = "values reach {}, and usually lie between {} and {}".format(*words.numbers(end[-1], least, most))
-        yield Test(name, DOUBLINGS, np.log2(widths + reach) - np.log2(widths), variances, FAR, saying(said))
+        yield Test(name, LINEAR, np.log2(widths + reach) - np.log2(widths), variances, FAR, saying(said))
     if not np.nanmax(windows["negative"][:-1], initial=0):
         sentinels = windows["sentinel"]
         what = f"values are {words.exact(low[-1])}" if sentinels[-1] and low[-1] < 0 else "values are negative"
         yield share_test("negative", sentinels, rows * np.inf, CORROBORATED, what)
+        # A temperature wanders across zero. A steady column whose values come back mirrored has lost its sign.
+        steady = upper_quartile(lower) + upper_quartile(-lower) <= usual_of(upper - lower) / 2
+        if steady and abs(windows["negative_size"][-1] - usual_of(windows["size"])) <= 1:
+            yield share_test("negative", windows["negative"], rows, FOREIGN, "values are negative", early="warn")
     if least >= 0 and usual_of(high) >= 0.5 and most <= 1 and usual_of(windows["distinct"]) > SHARED_ROWS:
         yield share_test("bounds", windows["above_one"], rows, FOREIGN, "values are above 1")  # a probability
 
@@ -182,9 +192,12 @@ def _range_tests(windows: Windows) -> Iterator[Test]:
 def _fill_tests(windows: Windows) -> Iterator[Test]:
     """Gaps are filled with zero, or with some other constant such as a mean.
 
-    Where one value usually holds most rows, as in a flag, the shares of values are the population's mix.
+    Where one value usually holds most rows, the shares of values are the population's mix. Only zeros can then be told,
+    where there were none and they lie among other values. A flag's zeros and a calendar's step to zero are no fills.
     """
     if usual_of(windows["top"]) >= 0.5:
+        if not upper_quartile(windows["zero"]) and windows.live["top"] < 1 and usual_of(windows["high"]) != 1:
+            yield share_test("zero", windows["zero"], windows["rows"], SPOILT, "values are exactly 0", early="wait")
         return
     value = windows.live.get("spike_value")
     named = "one and the same" if value is None else f"exactly {words.exact(value)}"
@@ -198,9 +211,3 @@ def _fill_tests(windows: Windows) -> Iterator[Test]:
         if tripled < 1:
             least = max(SPOILT[0], tripled), max(SPOILT[1], tripled)
             yield share_test(name, shares, windows["rows"], least, f"values are {what}", early="wait")
-
-
-def _upper_quartile(values: Floats) -> float:
-    """Return the largest of the recent windows' values, once those that may be faults are set aside."""
-    ordered = np.sort(values[:-1][np.isfinite(values[:-1])])
-    return float(ordered[math.ceil(SOUND_SHARE * len(ordered)) - 1])

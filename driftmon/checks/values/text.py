@@ -10,7 +10,7 @@ from zlib import crc32
 import numpy as np
 
 from driftmon.calibration.constants import RESHAPED
-from driftmon.checks.series import DOUBLINGS, Test, Windows, figure, share_test
+from driftmon.checks.series import LINEAR, Test, Windows, figure, share_test
 from driftmon.columns import Labels
 from driftmon.explain import words
 from driftmon.labels import full_length, original_text
@@ -51,7 +51,7 @@ def tests(windows: Windows) -> Iterator[Test]:
         return f"texts are about {now} characters long, against {before} usually"
 
     for sign in (1, -1):
-        yield Test("form", DOUBLINGS, sign * windows["length"], 1 / texts, LENGTH, sentence)
+        yield Test("form", LINEAR, sign * windows["length"], 1 / texts, LENGTH, sentence)
     for kind in KINDS:
         shares = windows[kind]
         for own, what in ((shares, f"texts have {kind}"), (1 - shares, f"texts have no {kind}")):

@@ -1,0 +1,49 @@
+"""Gaps, against those of recent sound windows."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from tests.checks.days import broken, check_of, every, last_day, replay
+
+
+def gaps(step):
+    return lambda rows: rows.assign(margin=rows.margin.mask(every(rows, step)))
+
+
+def test_the_score_is_the_share_of_the_usual_values_that_are_lost(tmp_path):
+    check = check_of(last_day(tmp_path, gaps(2), lambda day, rows: gaps(10)(rows)), "missing", "margin")
+    assert (check.status, check.score, check.distance) == (
+        "critical",
+        pytest.approx(0.4 / 0.9, 1e-5),
+        pytest.approx(0.4),
+    )
+    assert check.explanation == "50% of values are empty, against 10% usually"
+
+
+def test_in_small_steady_windows_the_threshold_is_what_chance_reaches(tmp_path):
+    check = check_of(last_day(tmp_path, gaps(50), lambda day, rows: rows[::30]), "missing", "margin")
+    z = stats.norm.isf(0.01 * 0.1 / 1.1 / 4)  # its kind's part of the false-alarm rate, among four columns
+    assert check.thresholds.warning == pytest.approx(np.sin(z * np.sqrt((1 + 1 / 14) / (4 * 40))) ** 2, rel=1e-3)
+
+
+def test_fewer_gaps_never_alarm(tmp_path):
+    assert broken(replay(tmp_path, lambda day, rows: gaps(2)(rows) if day < 14 else rows)[0]) == {}
+
+
+def test_a_sparse_column_that_dies_is_critical(tmp_path):
+    def sparse(day, rows):
+        return rows.assign(margin=rows.margin.where(np.random.default_rng(day).random(len(rows)) < 0.03))
+
+    assert broken(last_day(tmp_path, gaps(1), sparse)) == {("missing", "margin"): "critical"}
+
+
+@pytest.mark.parametrize(("step", "status"), [(15, "warning"), (5, "critical")])
+def test_gaps_that_last_never_become_usual(tmp_path, step, status):
+    results = replay(tmp_path, lambda day, rows: gaps(step)(rows) if 14 <= day < 50 else rows, days=51)
+    assert [broken(result) for result in results] == [{("missing", "margin"): status}] * 36 + [{}]
+
+
+def test_gaps_that_come_every_sunday_are_a_habit_on_sundays_only(tmp_path):
+    results = replay(tmp_path, lambda day, rows: gaps(2)(rows) if day % 7 == 6 or day == 16 else rows, days=21)
+    assert [day for day, result in enumerate(results, 14) if broken(result)] == [16]

@@ -1,0 +1,138 @@
+"""The marks that faults leave on a column's values, and the changes that are no faults."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import driftmon
+from tests.checks.days import broken, check_of, every, last_day, orders, replay
+
+FAULTS = {
+    "cents": ("price", lambda t: t.price * 100, "units", "times larger"),
+    "hours": ("margin", lambda t: t.margin / 60, "units", "times smaller"),
+    "counts in hundreds": ("items", lambda t: t["items"] * 100, "units", "100 times larger"),
+    "a sentinel below": ("margin", lambda t: t.margin.mask(every(t, 100), -999), "below", "values reach -999"),
+    "a sentinel above": ("price", lambda t: t.price.mask(every(t, 100), 9999), "above", "values reach 10,000"),
+    "a near sentinel": ("price", lambda t: t.price.mask(every(t, 50), -20), "negative", "2% of values are -20"),
+    "a lost sign": ("price", lambda t: t.price.mask(every(t, 10), -t.price), "negative", "10% of values are negative"),
+    "zeros": ("margin", lambda t: t.margin.mask(every(t, 5), 0), "zero", "20% of values are exactly 0"),
+    "a mean": ("price", lambda t: t.price.mask(every(t, 4), 52.125), "spike", "25% of values are exactly 52.125"),
+    "a stuck label": ("shop", lambda t: "a", "stuck", "one value holds 100%"),
+    "stuck hours": ("items", lambda t: t["items"].mask(t.time.dt.hour > 14, 1), None, "of "),
+    "a new label": ("shop", lambda t: t.shop.mask(every(t, 10), "?"), "new", "10% of values are the new label '?'"),
+    "a lost label": ("shop", lambda t: t.shop.replace("d", "a"), "gone", "d is gone"),
+    "a renamed label": ("shop", lambda t: t.shop.replace("b", "B"), "renamed", "b is gone"),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_is_critical_and_named(tmp_path, fault):
+    column, change, test, said = FAULTS[fault]
+    result = last_day(tmp_path, lambda rows: rows.assign(**{column: change}))
+    check = check_of(result, "values", column)
+    assert (check.status, result.incidents[0].features[0]) == ("critical", column)
+    assert check.details["test"] == test or test is None
+    assert said in check.explanation
+
+
+def test_a_number_that_is_stuck_for_four_hours_is_told_by_its_time(tmp_path):
+    # The largest value is no spike, since a cap gathers rows by nature.
+    result = last_day(tmp_path, lambda t: t.assign(margin=t.margin.mask(t.time.dt.hour.between(8, 11), t.margin.max())))
+    check, share = check_of(result, "values", "margin"), orders(14).time.dt.hour.between(8, 11).mean()
+    assert (check.status, check.details["test"]) == ("critical", "run")
+    assert check.details["live_share"] == pytest.approx(share, rel=1e-3)
+
+
+SHIFTS = {
+    "a far shift": lambda t: t.assign(margin=t.margin + 60),
+    "three times as wide": lambda t: t.assign(margin=t.margin * 3),
+    "prices double": lambda t: t.assign(price=t.price * 2),
+    "another mix": lambda t: t.assign(shop=t.shop.mask(every(t, 2), "f")),
+    "a hair": lambda t: t.assign(items=t["items"] + 1e-6, price=t.price + 1e-6),
+    "float32": lambda t: t.assign(price=t.price.astype("float32").astype(float)),
+    "a cap": lambda t: t.assign(margin=t.margin.clip(upper=2)),
+}
+
+
+@pytest.mark.parametrize("shift", SHIFTS)
+def test_a_shift_is_no_fault(tmp_path, shift):
+    assert broken(last_day(tmp_path, SHIFTS[shift])) == {}
+
+
+def test_calendars_seasons_and_a_constant_that_comes_alive_are_no_faults(tmp_path):
+    def change(day, rows):
+        cold = 8 - 0.4 * day + 3 * np.sin(day)
+        calendar = {"month": rows.time.dt.month, "day": rows.time.dt.day, "weekday": rows.time.dt.day_name()}
+        return rows.assign(**calendar, degrees=(cold + rows.margin / 3).round(1), fee=rows.price if day > 30 else 1.5)
+
+    assert [broken(result) for result in replay(tmp_path, change, days=40)] == [{}] * 26
+
+
+def test_a_label_that_comes_every_sunday_is_a_habit(tmp_path):
+    def change(day, rows):
+        return rows.assign(shop=rows.shop.mask(every(rows, 5) & (day % 7 == 6), "market"))
+
+    results = replay(tmp_path, change, days=21)
+    assert [broken(result) for result in results] == [{}] * 7
+
+
+@pytest.mark.parametrize("fault", ["cents", "a near sentinel", "zeros", "a new label", "a renamed label"])
+def test_a_fault_that_the_reference_holds_twice_alarms_again(tmp_path, fault):
+    column, change, *_ = FAULTS[fault]
+    results = replay(tmp_path, lambda day, rows: rows.assign(**{column: change}) if day in (2, 10, 14) else rows)
+    assert check_of(results[0], "values", column).status == "critical"
+
+
+@pytest.mark.parametrize("labels", [3, 9, 200])
+@pytest.mark.parametrize("spell", [str, int], ids=["text", "integers"])
+def test_a_new_label_is_found_among_any_number_and_of_either_type(labels, spell):
+    random = np.random.default_rng(labels)
+    before, after = (2 * random.integers(labels, size=rows) for rows in (30_000, 6000))
+    sides = [{"code": list(map(spell, own))} for own in (before, after, np.where(every(after, 12), 1, after))]
+    assert broken(driftmon.compare(sides[0], sides[1])) == {}
+    assert ("values", "code") in broken(driftmon.compare(sides[0], sides[2]))
+
+
+def test_probabilities_that_pass_one_are_broken(tmp_path):
+    def usual(day, rows):
+        return rows.assign(p=1 / (1 + np.exp(-rows.margin / 3)))
+
+    check = check_of(last_day(tmp_path, lambda rows: rows.assign(p=2 * rows.p), usual), "values", "p")
+    assert (check.status, check.details["live_share"]) == (
+        "critical",
+        pytest.approx((orders(14).margin > 0).mean(), 1e-3),
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [(str.upper, "letters"), (lambda text: text[:8], "characters long"), (lambda text: text + "\ufffd", "ASCII")],
+)
+def test_free_text_whose_form_changes(change, said):
+    random = np.random.default_rng(0)
+    notes = [" ".join("".join(random.choice(list("abcdefgh"), 4)) for _ in range(6)) for _ in range(1500)]
+    assert broken(driftmon.compare({"note": notes[:1000]}, {"note": notes[1000:]})) == {}
+    check = check_of(
+        driftmon.compare({"note": notes[:1000]}, {"note": list(map(change, notes[1000:]))}), "values", "note"
+    )
+    assert (check.status, said in check.explanation) == ("critical", True)
+
+
+def test_a_label_that_few_rows_share_is_never_named(tmp_path):
+    def small(day, rows):
+        return rows[::12]
+
+    result = last_day(tmp_path, lambda rows: rows.assign(shop=rows.shop.mask(every(rows, 12), "Ann Smith")), small)
+    assert "9% of values are one new label" in check_of(result, "values", "shop").explanation
+    assert "Smith" not in json.dumps(result.to_dict())
+
+
+def test_a_window_is_not_stuck_for_differing_from_a_training_file_by_nature(tmp_path):
+    training = pd.concat([orders(day, 100).assign(month=1 + day % 12) for day in range(100, 136)]).drop(columns="time")
+    training.to_parquet(path := str(tmp_path / "training.parquet"), index=False)
+    results = replay(tmp_path, lambda day, rows: rows.assign(month=4), days=10, reference=path, first=0)
+    assert [broken(result) for result in results] == [{}] * 10
+    assert "still being learnt" in check_of(results[0], "values", "price").reason
+    assert "still being learnt" not in check_of(results[-1], "values", "price").reason

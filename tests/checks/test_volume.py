@@ -1,0 +1,54 @@
+"""How many rows came, and when."""
+
+import pytest
+
+from tests.checks.days import broken, check_of, last_day, orders, replay
+
+
+def quiet_weekends(day, rows):
+    return rows[:: 8 if day % 7 > 4 else 1]
+
+
+def test_the_score_is_in_doublings(tmp_path):
+    check = check_of(last_day(tmp_path, lambda rows: rows[::4]), "volume")
+    assert (check.status, check.score, check.explanation) == ("critical", 2, "300 rows came, against a usual 1,200")
+
+
+@pytest.mark.parametrize("lost", [16, 19], ids=["Wednesday", "Saturday"])
+def test_each_weekday_is_judged_by_its_like(tmp_path, lost):
+    results = replay(tmp_path, lambda day, rows: quiet_weekends(day, rows)[:: 4 if day == lost else 1], days=21)
+    assert [day for day, result in enumerate(results, 14) if check_of(result, "volume").alarming] == [lost]
+
+
+def test_the_first_week_after_a_training_file_is_learnt_and_says_so(tmp_path):
+    orders(99).drop(columns="time").to_parquet(path := str(tmp_path / "training.parquet"), index=False)
+    results = replay(
+        tmp_path, lambda day, rows: quiet_weekends(day, rows)[:: 8 if day == 14 else 1], reference=path, first=0
+    )
+    checks = [check_of(result, "volume") for result in results]
+    assert [check.status for check in checks] == ["no_data"] * 7 + ["ok"] * 7 + ["critical"]
+    assert "still being learnt" in checks[0].reason
+
+
+def test_missing_hours_are_named(tmp_path):
+    check = check_of(last_day(tmp_path, lambda rows: rows[~rows.time.dt.hour.between(9, 14)]), "volume")
+    assert (check.status, check.score) == ("critical", pytest.approx(6 / 24, abs=0.02))
+    assert check.explanation.startswith("No rows came from 09:00 to 15:00")
+
+
+def test_nights_that_are_always_empty_are_not_missing(tmp_path):
+    assert broken(replay(tmp_path, lambda day, rows: rows[rows.time.dt.hour.between(8, 18)])[0]) == {}
+
+
+@pytest.mark.parametrize(
+    ("change", "alarming"),
+    [({"d": "a"}, ["d"]), ({"d": "z"}, ["d", "z"]), ({}, [])],
+    ids=["vanishes", "is renamed", "another mix"],
+)
+def test_a_segment_is_broken_only_when_it_comes_or_goes(tmp_path, change, alarming):
+    def fault(rows):
+        return rows.assign(shop=rows.shop.mask(rows.index % 2 == 0, "f").replace(change))
+
+    result = last_day(tmp_path, fault, segment_by="shop")
+    found = sorted(check.segment[-1] for check in result.checks if check.kind == "volume" and check.alarming)
+    assert found == alarming
