@@ -31,5 +31,5 @@ def test_a_table_with_few_kinds_of_row_is_no_copy_of_itself(tmp_path):
 
 
 def test_more_rows_coincide_in_a_larger_table_by_chance():
-    small, large = (orders(seed, rows).round()[["items", "shop", "margin"]] for seed, rows in [(0, 500), (1, 5000)])
+    small, large = (orders(seed, rows)[["items", "shop", "margin"]].round() for seed, rows in [(0, 500), (1, 5000)])
     assert check_of(driftmon.compare(small, large), "duplicates").status == "ok"

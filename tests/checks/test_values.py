@@ -90,7 +90,7 @@ def test_a_fault_that_the_reference_holds_twice_alarms_again(tmp_path, fault):
 def test_a_new_label_is_found_among_any_number_and_of_either_type(labels, spell):
     random = np.random.default_rng(labels)
     before, after = (2 * random.integers(labels, size=rows) for rows in (30_000, 6000))
-    sides = [{"code": list(map(spell, own))} for own in (before, after, np.where(every(after, 12), 1, after))]
+    sides = [{"code": list(map(spell, own))} for own in (before, after, np.where(every(after, 12), labels | 1, after))]
     assert broken(driftmon.compare(sides[0], sides[1])) == {}
     assert ("values", "code") in broken(driftmon.compare(sides[0], sides[2]))
 
