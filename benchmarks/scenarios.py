@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from sklearn.datasets import load_digits
 
 import driftmon
 from benchmarks.faults import replay
@@ -83,6 +84,15 @@ def vector_table(points):
     return pa.table({"embedding": pa.FixedSizeListArray.from_arrays(points.astype("f4").ravel(), points.shape[1])})
 
 
+def digits(random, share):
+    """Scikit-learn's digits, with a class that the 1,000 reference rows lack in a share of 600 live ones."""
+    pixels, classes = load_digits(return_X_y=True, as_frame=True)
+    unknown = classes == random.integers(10)
+    old, new = (random.permutation(np.flatnonzero(rows)) for rows in (~unknown, unknown))
+    count = round(600 * share)
+    return driftmon.compare(pixels.iloc[old[:1000]], pixels.iloc[[*old[1000 : 1600 - count], *new[:count]]])
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=100)
@@ -108,6 +118,8 @@ def main():
                 lambda s=size, n=share: alarms(topics(random, s, n)),
                 options.runs // 5,
             )
+    for name, share in (("the old classes", 0), ("a new class in a tenth", 0.1)):
+        report(f"digits, {name}: any alarm", lambda n=share: alarms(digits(random, n)), options.runs // 2)
     with tempfile.TemporaryDirectory() as folder:
         weeks = [hourly(random, folder, seasonality="hour_of_day") for _ in range(options.runs // 10)]
     ordinary = [bool(alarms(result)) for _, results in weeks for result in results]

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 from driftmon.calibration.evidence import Verdict
@@ -50,13 +50,8 @@ class Memory:
     def recent(self, check: Check, window: Measurement, alpha: float) -> Recent:
         start, end = window.blank.start, window.blank.end
         apart = [own for own in self._sound.get(check.key, ()) if not _overlaps(own, window)]
-
-        def gap(own: Observation) -> float:
-            if not (start and end and own.start):
-                return 0.0
-            return max(0.0, round(abs(start - own.start) / (end - start)) - (self.windows - own.number))
-
-        return Recent(check, apart, list(map(gap, apart)), start, end, alpha)
+        gaps = [max(0.0, _windows_apart(own.start, start, end) - (self.windows - own.number)) for own in apart]
+        return Recent(check, apart, gaps, start, end, alpha)
 
     def learning(
         self, window: Measurement, found: Iterable[tuple[Verdict, Statistics]], broken: Collection[str]
@@ -86,6 +81,11 @@ class Memory:
             alarmed=[own for own in self.alarmed if own.key not in accepted],
             broken={name: starts for name, starts in self.broken.items() if name not in features},
         )
+
+
+@lru_cache(maxsize=4096)  # every check of a window asks about the same earlier ones
+def _windows_apart(earlier: datetime | None, start: datetime | None, end: datetime | None) -> float:
+    return round(abs(start - earlier) / (end - start)) if earlier and start and end else 0.0
 
 
 def _overlaps(own: Observation, window: Measurement) -> bool:

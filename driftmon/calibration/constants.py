@@ -81,7 +81,7 @@ RESCALED = (2.5, 3.0)
 STUCK = (4.0, 4.0)
 # In doublings of a rare flag's rate: threefold warns. It never pages, since the population may be the cause.
 RARE_RATE = 1.6
-# In doublings of the usual range: values lie about 2, or 3, whole ranges beyond the rest.
+# In doublings of the usual range: values lie about 3, or 4, whole ranges from the quartile on the other side.
 FAR = (1.5, 2.0)
 # In doublings of the rows. Holidays take a third off the flights. A surge is seldom a fault unless rows are repeated.
 FEWER_ROWS, MORE_ROWS = (0.7, 1.0), (1.0, 3.0)

@@ -15,6 +15,9 @@ FAULTS = {
     "counts in hundreds": ("items", lambda t: t["items"] * 100, "units", "100 times larger"),
     "a sentinel below": ("margin", lambda t: t.margin.mask(every(t, 100), -999), "below", "values reach -999"),
     "a sentinel above": ("price", lambda t: t.price.mask(every(t, 100), 9999), "above", "values reach 10,000"),
+    "cents in a third": ("price", lambda t: t.price.mask(every(t, 3), t.price * 100), "above", "values reach"),
+    "cents in half": ("price", lambda t: t.price.mask(every(t, 2), t.price * 100), None, "values "),
+    "cents in most": ("price", lambda t: t.price.where(every(t, 3), t.price * 100), "units", "times larger"),
     "a near sentinel": ("price", lambda t: t.price.mask(every(t, 50), -20), "negative", "2% of values are -20"),
     "a lost sign": ("price", lambda t: t.price.mask(every(t, 10), -t.price), "negative", "10% of values are negative"),
     "zeros": ("margin", lambda t: t.margin.mask(every(t, 5), 0), "zero", "20% of values are exactly 0"),
@@ -46,6 +49,8 @@ def test_a_number_that_is_stuck_for_four_hours_is_told_by_its_time(tmp_path):
 
 
 SHIFTS = {
+    "counts shift": lambda t: t.assign(items=t["items"] + 40),
+    "counts double": lambda t: t.assign(items=2 * t["items"] + t.index % 2),
     "a far shift": lambda t: t.assign(margin=t.margin + 60),
     "three times as wide": lambda t: t.assign(margin=t.margin * 3),
     "prices double": lambda t: t.assign(price=t.price * 2),

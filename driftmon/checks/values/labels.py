@@ -153,6 +153,9 @@ def _set_tests(windows: Windows, rows: Floats) -> Iterator[Test]:
     routine = BURST_RATIO * upper_quartile(new) if usual_of(new) else 0.0
     least = min(max(FOREIGN[0], routine), 0.5), min(max(FOREIGN[1], routine), 0.5)
     what = f"values are {'the' if name else 'one'} new label{name}"
+    changed = np.sort([*(shares[-1] * unknown), *(usual * steady * (shares[-1] == 0)), 0, 0, 0])
+    if "low" in windows.live and changed[-3] > changed[-1] / 3:  # whole numbers that come or go together have shifted
+        return
     yield share_test("new", new, rows, least, what, early="warn", explained_by_events=False)
 
     # A label that is not listed may only be too small to list.

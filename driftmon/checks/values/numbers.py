@@ -61,7 +61,7 @@ def statistics(values: Values, distinct: Floats, shares: Floats, rows: int) -> d
     }
     # Quantiles are kept to a thousandth of their range, so that none is a row's own value.
     places = 3 - math.floor(math.log10(span)) if (span := high / 2 - low / 2 or abs(high)) else 0
-    quantiles = {"low": low, "lower": lower, "upper": upper, "high": high}
+    quantiles = {"low": low, "lower": lower, "middle": middle, "upper": upper, "high": high}
     return {
         **{name: figure(value) for name, value in found.items() if math.isfinite(value)},
         **{
@@ -167,16 +167,21 @@ def _unit_tests(windows: Windows) -> Iterator[Test]:
 
 def _range_tests(windows: Windows) -> Iterator[Test]:
     """Far values are measured from the window's own quartiles, so that a column that moves takes its range along."""
-    low, lower, upper, high, rows = map(windows.__getitem__, ("low", "lower", "upper", "high", "rows"))
+    low, lower, middle, upper, high = (windows[name] for name in ("low", "lower", "middle", "upper", "high"))
+    rows = windows["rows"]
     least, most = -upper_quartile(-low), upper_quartile(high)
     width = most - least
     if not width or usual_of(windows["top"]) >= 1:  # a constant has no range to go by, but it has a size
         width = max(width, abs(most)) or 1.0
-    widths = np.maximum(width, upper - lower)
     variances = LOG_VARIANCE / (rows * (1 - usual_of(windows["top"])) + 0.5)  # the range rests on the rows that vary
-    for name, end, reach in (("below", low, lower - low), ("above", high, high - upper)):
+    for name, end, quartile, other_end in (("below", low, upper, high), ("above", high, lower, low)):
+        # A column that widens does so on both sides, and far values leave the other side as it was. A normal range is
+        # about 6 times the span from the median to a quartile, and 3 times that from there to the end.
+        own = np.minimum(6 * np.abs(quartile - middle), 3 * np.abs(other_end - quartile))
+        widths = np.maximum(width, own)
+        far = np.log2(np.maximum(np.abs(end - quartile), widths)) - np.log2(widths)
         said = "values reach {}, and usually lie between {} and {}".format(*words.numbers(end[-1], least, most))
-        yield Test(name, LINEAR, np.log2(widths + reach) - np.log2(widths), variances, FAR, saying(said))
+        yield Test(name, LINEAR, far, variances, FAR, saying(said))
     if not np.nanmax(windows["negative"][:-1], initial=0):
         sentinels = windows["sentinel"]
         what = f"values are {words.exact(low[-1])}" if sentinels[-1] and low[-1] < 0 else "values are negative"
