@@ -36,6 +36,14 @@ def _known_fields(cls: type, stored: Mapping[str, Any]) -> dict[str, Any]:
     return {item.name: stored[item.name] for item in fields(cls) if item.name in stored}
 
 
+def _span_to_dict(start: datetime | None, end: datetime | None) -> dict[str, str | None]:
+    return {"start": start.isoformat() if start else None, "end": end.isoformat() if end else None}
+
+
+def _span_from_dict(stored: Mapping[str, Any]) -> list[datetime | None]:
+    return [datetime.fromisoformat(text) if text else None for text in map(stored.get, ("start", "end"))]
+
+
 @dataclass(frozen=True)
 class Limits:
     """The thresholds in force. A level is reached when the measure is at or above it; None is never reached."""
@@ -218,6 +226,8 @@ class Result:
     model_version: str | None = None
     fingerprints: Mapping[str, str] = field(default_factory=dict)  # of "config", "reference" and "live"
     incidents: tuple[Incident, ...] = ()  # pages first, then tickets, held ones and resolved ones
+    reference_start: datetime | None = None  # of the main reference's first window; None if it has no times
+    reference_end: datetime | None = None  # of its last
 
     @property
     def status(self) -> Status:
@@ -232,7 +242,8 @@ class Result:
             "monitor": self.monitor,
             "status": self.status,
             "reason": self.reason,
-            "window": {"start": self.start and self.start.isoformat(), "end": self.end and self.end.isoformat()},
+            "window": _span_to_dict(self.start, self.end),
+            "reference": _span_to_dict(self.reference_start, self.reference_end),
             "rows": {"reference": self.reference_rows, "live": self.live_rows},
             "weighted_score": self.weighted_score,
             "event": self.event,
@@ -249,10 +260,13 @@ class Result:
             raise DataError(
                 f"This result has format {stored['format']}, which a newer release wrote. Upgrade driftmon."
             )
-        start, end = (text and datetime.fromisoformat(text) for text in map(stored["window"].get, ("start", "end")))
+        start, end = _span_from_dict(stored["window"])
+        reference_start, reference_end = _span_from_dict(stored.get("reference", {}))
         result = cls(
             start=start,
             end=end,
+            reference_start=reference_start,
+            reference_end=reference_end,
             reference_rows=stored["rows"]["reference"],
             live_rows=stored["rows"]["live"],
             checks=tuple(map(Check.from_dict, stored["checks"])),

@@ -49,8 +49,9 @@ class Gap:
     @property
     def note(self) -> str:
         reason = Counter(check.reason for check in self.checks).most_common(1)[0][0].rstrip(".")
-        kinds = words.listing(list(dict.fromkeys(check.kind for check in self.checks)), 5)
-        return f"{reason}. Not scored: {self._features if self.checks[0].segment else kinds}"
+        if self.checks[0].segment:
+            return f"In this segment, {reason[:1].lower()}{reason[1:]}. Not scored: {self._features}"
+        return f"{reason}. Not scored: {words.listing(list(dict.fromkeys(check.kind for check in self.checks)))}"
 
     @property
     def _features(self) -> str:
@@ -211,7 +212,8 @@ def zone(moment: datetime) -> str:
 
 def facts(result: Result) -> list[str]:
     """Return phrases about what was compared: the rows on each side, the reference's dates, the model and any event."""
-    reference = f"{result.reference_rows:,} in the reference"
+    dates = span(result.reference_start, result.reference_end)
+    reference = f"{result.reference_rows:,} in the reference" + (f" of {dates}" if dates else "")
     found = [f"{words.count(result.live_rows, 'live row')} against {reference}"]
     if result.model_version:
         found.append(f"model {result.model_version}")

@@ -53,7 +53,7 @@ def print_result(result: Result, console: Console) -> None:
         _say(console, f"Also alarming: {words.listing(rest, 8)}.")
     gaps = findings.gaps(result)
     for gap in gaps[:MOST_GAPS]:
-        _say(console, f"No data for {gap.name}: {gap.note}.", STYLES["no_data"])
+        _say(console, f"No data for {gap.name}. {gap.note}.", STYLES["no_data"])
     if len(gaps) > MOST_GAPS:
         _say(console, f"Nor for {words.listing([gap.name for gap in gaps[MOST_GAPS:]], 8)}.", STYLES["no_data"])
     hidden = len(result.checks) > len(shown)

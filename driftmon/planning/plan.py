@@ -20,7 +20,7 @@ from driftmon.summaries.parquet import PIECE
 from driftmon.summaries.profile import Side
 from driftmon.summaries.reading import TablePlan
 from driftmon.summaries.tagging import RowRoles
-from driftmon.windows import Window
+from driftmon.windows import Window, from_micros
 from driftmon.workers import usable_cpus
 
 BATCH_WINDOWS = 64  # the most that are read together, when they share a reference
@@ -212,10 +212,14 @@ def _plan_batch(
     selection = select(monitor, before, after or live.fields, reference.roles, one_table=reference.shares(live))
     faults = schema_faults(monitor, selection, before, after) if after else {}
     tabled = [reference.table.estimate(own.spans) for own in compared if reference.table and own.style != "stored"]
+    stored = reference.stored if compared[0].style == "stored" else None
+    bounds = stored.summaries.profile.layout.bounds if stored else periods.bounds(compared[0].windows)
+    start, end = (from_micros(at, monitor.timezone) for at in (bounds[0][0], bounds[-1][1])) if bounds else (None, None)
+    about: dict[str, Any] = {"skipped": selection.skipped, "reference_start": start, "reference_end": end}
     yield RunPlan(
         monitor,
         selection,
-        [replace(window, blank=replace(window.blank, skipped=selection.skipped)) for window in windows],
+        [replace(window, blank=replace(window.blank, **about)) for window in windows],
         [
             replace(reference_plan(reference, own, selection), keep=not last and own.style in ("fixed", "stored"))
             for own in compared

@@ -14,7 +14,9 @@ from matplotlib.image import imread
 
 import driftmon
 from driftmon import pipeline
+from driftmon.operations.fitting import fit
 from driftmon.outputs.report import render_backtest, render_report
+from driftmon.result import Result
 from driftmon.windows import Window
 from tests.monitors import an_incident, day, monitor
 from tests.outputs.shown import check, result, svg_of
@@ -200,9 +202,19 @@ def test_the_top_of_the_page_has_the_day_the_references_dates_and_empty_values(o
     page = open_page(emptied)
     top = page.inner_text("header")
     assert "Wednesday 2024-03-13 UTC" in top
-    assert "400 live rows against 4,000 in the reference" in top
+    assert "400 live rows against 4,000 in the reference of 2024-03-01 to 2024-03-10" in top
     assert "empty" in page.locator(".incidents .lead").first.inner_text()
     assert "rows are missing" not in page.inner_text("main")
+
+
+def test_a_moving_or_a_stored_reference_gives_its_own_dates(shop, tmp_path):
+    path, stored = shop.live.path, str(tmp_path / "reference.parquet")
+    fit(shop, stored)
+    spans = [({"path": path, "rolling": "5d"}, (day(25), day(30))), ({"stored": stored}, (day(0), day(10)))]
+    for reference, span in spans:
+        found = pipeline.score_window(monitor(data=path, reference=reference), Window(day(30), day(31)))
+        found = Result.from_dict(found.to_dict())
+        assert (found.reference_start, found.reference_end) == span
 
 
 def test_a_resolved_incident_offers_no_rows(open_page):

@@ -93,12 +93,12 @@ def test_two_columns_that_no_longer_go_together_are_one_row():
 
 
 def test_a_small_segment_is_one_line():
-    reason = "The segment has 27 rows."
+    reason = "The window has 27 rows."
     small = (
         check(name, None, kind, segment="shop=7", reason=reason) for name in "abc" for kind in ("missing", "values")
     )
-    lines = [line for line in shown(result(check("a", 0), *small)).splitlines() if "shop=7" in line]
-    assert lines == ["No data for shop=7: The segment has 27 rows. Not scored: a, b and c."]
+    lines = [line for line in shown(result(check("a", 0), *small), 200).splitlines() if "shop=7" in line]
+    assert lines == ["No data for shop=7. In this segment, the window has 27 rows. Not scored: a, b and c."]
 
 
 def test_a_backtests_window_has_a_sentence_and_names_every_column():
@@ -132,7 +132,7 @@ def test_only_a_terminal_gets_colour():
 
 def test_what_was_not_measured_shows_its_reason_and_no_number():
     text = shown(result(check("a", None, thresholds=None, reason="every live value is missing")))
-    assert "No data for a: every live value is missing. Not scored: distribution." in text
+    assert "No data for a. every live value is missing. Not scored: distribution." in text
     assert "Score" not in text
 
 
