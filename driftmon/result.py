@@ -17,7 +17,17 @@ _TIMES = ("since", "onset", "began")
 Status = Literal["no_data", "ok", "warning", "critical"]
 # Each kind of check is the module of that name in `driftmon.checks`.
 CheckKind = Literal[
-    "distribution", "joint", "missing", "values", "schema", "volume", "duplicates", "relation", "coverage"
+    "distribution",
+    "joint",
+    "missing",
+    "values",
+    "schema",
+    "volume",
+    "duplicates",
+    "relation",
+    "coverage",
+    "performance",
+    "estimated_performance",
 ]
 ColumnKind = Literal["numeric", "categorical", "vector"]
 CheckKey = tuple[CheckKind, str | None, str | None]
@@ -28,7 +38,8 @@ IncidentState = Literal["new", "ongoing", "resolved"]
 Hold = Literal["event", "alert_after", "importance", "accepted"]
 
 STATUS_CODES: Mapping[Status, int] = {"no_data": -1, "ok": 0, "warning": 1, "critical": 2}
-DRIFT_KINDS: tuple[CheckKind, ...] = ("distribution", "joint")  # the other kinds say that the data is broken
+DRIFT_KINDS: tuple[CheckKind, ...] = ("distribution", "joint")
+MODEL_KINDS: tuple[CheckKind, ...] = ("performance", "estimated_performance")  # the rest say that the data is broken
 
 
 def _known_fields(cls: type, stored: Mapping[str, Any]) -> dict[str, Any]:
@@ -149,6 +160,7 @@ class Incident:
     slice: Mapping[str, Any] | None = None  # the rows in which the change lies: `where`, and their `share`
     onset: datetime | None = None  # when it began inside its first window, if it came as one step
     began: datetime | None = None  # of slow drift: the start of the window in which it began, before it alarmed
+    impact: Mapping[str, Any] | None = None  # with a `model`: a metric beside the reference's, and each feature's cost
 
     @property
     def alerting(self) -> bool:
@@ -158,7 +170,8 @@ class Incident:
     def to_dict(self) -> dict[str, Any]:
         times = {key: (own := getattr(self, key)) and own.isoformat() for key in _TIMES}
         checks = [dict(zip(_KEY, key, strict=True)) for key in self.checks]
-        return asdict(self) | times | {"features": list(self.features), "checks": checks}
+        own = {key: value for key, value in asdict(self).items() if value or key != "impact"}
+        return own | times | {"features": list(self.features), "checks": checks}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:

@@ -69,6 +69,8 @@ def connection_for(monitor: Monitor, uri: str) -> str | None:
     """Name the connection that opens a URI: that of the side whose folder holds it, or else the monitor's own."""
     sides = [(monitor.live.path, monitor.live.connection)]
     sides += [(path, item.connection) for item in monitor.references for path in (item.path, item.stored) if path]
+    if monitor.model and monitor.model.target.path:
+        sides.append((monitor.model.target.path, monitor.model.target.connection))
     folders = [(_folder(path), name) for path, name in sides]
     root, path, _ = split(uri)
     holders = [(len(folder), name or "") for folder, name in folders if f"{root}{path}/".startswith(folder)]

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from driftmon.result import DRIFT_KINDS, Check, CheckKind, Incident, IncidentKind
+from driftmon.calibration.constants import JUMP
+from driftmon.result import DRIFT_KINDS, MODEL_KINDS, Check, CheckKind, Incident, IncidentKind
 
 
 class Symptom(NamedTuple):
@@ -28,6 +29,11 @@ class Alarm:
     @property
     def drift(self) -> bool:
         return self.check.kind in DRIFT_KINDS
+
+    @property
+    def harm(self) -> bool:
+        """Whether it is about the model's performance. Its `columns` are then the broken inputs that explain it."""
+        return self.check.kind in MODEL_KINDS
 
     @property
     def secondary(self) -> bool:
@@ -90,7 +96,8 @@ def causes_of(alarms: Sequence[Alarm], episodes: Sequence[Episode]) -> list[Caus
     """Return a cause for each open episode, and then those that are new, each with its alarms."""
     causes = [Cause(episode.incident.kind, episode, []) for episode in episodes]
     # Faults of the whole window come first, and alarms that a fault in one column could explain come last.
-    for alarm in sorted((own for own in alarms if not own.drift), key=lambda own: (own.secondary, bool(own.columns))):
+    broken = (own for own in alarms if not (own.drift or own.harm))
+    for alarm in sorted(broken, key=lambda own: (own.secondary, bool(own.columns))):
         _cause_of_fault(alarm, causes).alarms.append(alarm)
     drifting: list[Alarm] = []
     for alarm in (own for own in alarms if own.drift):
@@ -98,6 +105,7 @@ def causes_of(alarms: Sequence[Alarm], episodes: Sequence[Episode]) -> list[Caus
         closest = max(faults, key=lambda cause: not cause.columns.isdisjoint(alarm.columns[:1]), default=None)
         (closest.alarms if closest else drifting).append(alarm)
     _place_drift(drifting, causes)
+    _place_harm([own for own in alarms if own.harm], causes)
     return causes
 
 
@@ -141,3 +149,22 @@ def _place_drift(alarms: Sequence[Alarm], causes: list[Cause]) -> None:
         (stepped if stepped and alarm.fresh else own(alarm) or slow).alarms.append(alarm)
     if new.alarms:
         causes.append(new)
+
+
+def _place_harm(alarms: Sequence[Alarm], causes: list[Cause]) -> None:
+    """Put a fall in performance down to the broken inputs that explain it, or else to an incident of its own."""
+    if not alarms:
+        return
+    blamed, pressure = {*alarms[0].columns}, max(alarm.check.pressure for alarm in alarms)
+
+    def takes(cause: Cause) -> bool:
+        if not (cause.episode and cause.accepted):
+            return cause.kind == "performance"
+        held = cause.kind == "performance" or not blamed.isdisjoint(cause.episode.incident.features)
+        return held and pressure < JUMP * cause.episode.peak  # until performance falls as far again
+
+    faults = (cause for cause in causes if not cause.accepted and not blamed.isdisjoint(cause.columns))
+    found = next(faults, None) or next(filter(takes, reversed(causes)), None)
+    if found is None:
+        causes.append(found := Cause("performance", None, []))
+    found.alarms.extend(alarms)

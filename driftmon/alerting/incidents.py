@@ -7,7 +7,7 @@ from datetime import datetime
 from driftmon.alerting.causes import Alarm, Episode, causes_of
 from driftmon.alerting.summary import summary_of
 from driftmon.calibration.constants import QUIET_WINDOWS
-from driftmon.result import DRIFT_KINDS, Check, Hold, Incident, Severity, incident_id
+from driftmon.result import DRIFT_KINDS, MODEL_KINDS, Check, Hold, Incident, Severity, incident_id
 
 UNCHECKED = "window"  # the test of the alarm that stands for a window that could not be checked
 SEVERITIES: Sequence[Severity] = ("page", "ticket", "none")
@@ -36,8 +36,10 @@ def follow(episodes: Sequence[Episode], window: Findings, locating: Locating) ->
         for cause in causes
         if cause.episode
     ]
+    # Late labels may open a performance incident in an old window. It comes last, so that the others keep their ids.
     opening = sorted(
-        (cause for cause in causes if not cause.episode), key=lambda c: not any(a.urgent for a in c.alarms)
+        (cause for cause in causes if not cause.episode),
+        key=lambda c: (c.kind == "performance", not any(a.urgent for a in c.alarms)),
     )
     for number, cause in enumerate(opening, start=1):
         blank = Incident(incident_id(window.start, number), cause.kind, "none", "new", window.start, (), "")
@@ -54,7 +56,7 @@ def _alarming(episode: Episode, own: Sequence[Alarm], window: Findings, locating
     """Bring an episode up to date with its alarms in this window. One without symptoms opens now."""
     opening, is_drift = not episode.symptoms and not episode.accepted, episode.incident.kind == "drift"
     # What pages leads, then the incident's own kind of alarm, and last what other alarms may have caused.
-    alarms = sorted(own, key=lambda alarm: (not alarm.urgent, alarm.drift != is_drift, alarm.secondary))
+    alarms = sorted(own, key=lambda alarm: (alarm.harm, not alarm.urgent, alarm.drift != is_drift, alarm.secondary))
     sent = [alarm for alarm in alarms if alarm.check.pages]
     windows = episode.windows + bool(sent)
     waiting = is_drift and windows < window.alert_after
@@ -67,7 +69,7 @@ def _alarming(episode: Episode, own: Sequence[Alarm], window: Findings, locating
     severity: Severity = "none" if held else "page" if urgent else "ticket"
     before = episode.incident
     risen = SEVERITIES.index(severity) < SEVERITIES.index(before.severity)
-    leading = [alarm for alarm in alarms if alarm.drift == alarms[0].drift]
+    leading = [alarm for alarm in alarms if (alarm.drift, alarm.harm) == (alarms[0].drift, alarms[0].harm)]
     # A column that moved on its own account explains a joint alarm that it leads, whose other drivers are bystanders.
     alone = {alarm.columns[0] for alarm in leading if len(alarm.columns) == 1}
     leading = [
@@ -82,13 +84,14 @@ def _alarming(episode: Episode, own: Sequence[Alarm], window: Findings, locating
         summary=before.summary if episode.accepted else summary_of([(a.check, a.columns) for a in leading]),
         checks=tuple(alarm.check.key for alarm in alarms if alarm.tests != [UNCHECKED]),
         held=held,
+        impact=None,
     )
     return Episode(
         incident if episode.accepted else locating(incident, None if opening else before),
         list(dict.fromkeys([*episode.symptoms, *(symptom for alarm in alarms for symptom in alarm.symptoms)])),
         windows,
         0,
-        max(episode.peak, *(alarm.check.pressure for alarm in alarms)),
+        episode.peak if episode.accepted else max(episode.peak, *(alarm.check.pressure for alarm in alarms)),
         waiting and urgent,
         episode.accepted,
     )
@@ -99,17 +102,25 @@ def _quiet(episode: Episode, window: Findings) -> Episode:
     incident, watched = episode.incident, {symptom[:2] for symptom in episode.symptoms}
     own = [check for check in window.checks if check.key[:2] in watched and not check.segment]
     if incident.kind == "broken":
-        own = [check for check in own if check.kind not in DRIFT_KINDS]
+        own = [check for check in own if check.kind not in (*DRIFT_KINDS, *MODEL_KINDS)]
+    if incident.kind == "performance":  # what labels have shown, only labels can show to be over
+        own = [check for check in own if check.kind == "performance"] or _overruled(own, window)
     # Drift may be hidden behind a fault in its column, which now has the alarm.
-    hidden = incident.kind == "drift" and (window.in_event or any(check.alarming for check in own))
+    hidden = incident.kind != "broken" and (window.in_event or any(check.alarming for check in own))
     unknown = hidden or not window.judged or bool(own and all(check.status == "no_data" for check in own))
     quiet = episode.quiet + (not unknown)
     near = max((check.pressure for check in own), default=0) >= episode.peak / 2
-    lingers = incident.kind == "drift" and incident.held != "alert_after" and near and quiet < QUIET_WINDOWS
+    lingers = incident.kind != "broken" and incident.held != "alert_after" and near and quiet < QUIET_WINDOWS
     if not (unknown or lingers):
         return replace(episode, incident=replace(incident, state="resolved", checks=()))
     calmer: Severity = "ticket" if incident.kind == "drift" and incident.severity == "page" else incident.severity
     return replace(episode, incident=replace(incident, state="ongoing", severity=calmer, checks=()), quiet=quiet)
+
+
+def _overruled(estimates: Sequence[Check], window: Findings) -> list[Check]:
+    """Return these metrics' checks from labels if they have a verdict, and otherwise the estimates."""
+    metrics = {("performance", check.feature, None) for check in estimates}
+    return [check for check in window.checks if check.key in metrics and check.status != "no_data"] or [*estimates]
 
 
 def _unique(names: Iterable[str]) -> tuple[str, ...]:

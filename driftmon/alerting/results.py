@@ -8,6 +8,7 @@ from driftmon.alerting import drift
 from driftmon.alerting.causes import Alarm
 from driftmon.alerting.incidents import UNCHECKED, Findings, follow, most_urgent_first
 from driftmon.alerting.locating import with_location
+from driftmon.alerting.model import judge_model
 from driftmon.alerting.state import Amendments, State
 from driftmon.alerting.verdicts import in_event, judge_parts
 from driftmon.calibration.evidence import Verdict
@@ -15,7 +16,7 @@ from driftmon.checks.common import too_few
 from driftmon.checks.coverage import unjudged_features
 from driftmon.checks.recent import Statistics
 from driftmon.measuring.measurement import Measurement
-from driftmon.result import DRIFT_KINDS, Check, Limits, Result, worst_first
+from driftmon.result import DRIFT_KINDS, MODEL_KINDS, Check, Limits, Result, worst_first
 
 
 def judge(state: State, window: Measurement, amendments: Amendments | None = None) -> tuple[Result, State]:
@@ -29,6 +30,8 @@ def judge(state: State, window: Measurement, amendments: Amendments | None = Non
     recent = {v.check.key: memory.recent(v.check, window, v.alpha) for v in verdicts if v.position}
     steps = {v.check.key: drift.step(v, recent[v.check.key]) for v in verdicts if v.position and whole}
     result = _counted(window, verdicts)
+    model = judge_model(state.model, window, verdicts, state.episodes)
+    verdicts = [*verdicts, *model.verdicts]
     verdicts = (
         _final(result, [drift.after_step(v) if steps.get(v.check.key) else v for v in verdicts])
         if not blank.reason
@@ -37,13 +40,16 @@ def judge(state: State, window: Measurement, amendments: Amendments | None = Non
     checks = tuple(verdict.check for verdict in verdicts)
 
     accepted = dict(state.accepted)
-    alarms = [_alarm(v, steps.get(v.check.key, 0), accepted.get(v.check.key)) for v in verdicts if v.check.alarming]
+    of_data = [v for v in verdicts if v.check.alarming and v.check.kind not in MODEL_KINDS]
+    alarms = [_alarm(v, steps.get(v.check.key, 0), accepted.get(v.check.key)) for v in of_data]
+    alarms = [*model.by_cost(alarms), *model.alarms(checks)]
     alarms += [_unchecked(result)] if result.reason else []
     findings = Findings(window.start, checks, alarms, not result.reason, bool(blank.event), window.alert_after)
     slow = {
         v.check.key: (recent[v.check.key], v.position) for v in verdicts if v.position and not steps.get(v.check.key)
     }
     episodes, incidents = follow(state.episodes, findings, partial(with_location, window, slow))
+    episodes = [model.with_impact(episode, alarms) for episode in episodes]
 
     positions = {
         key: drift.remembered(v, recent[key], steps.get(key, 0)) for v in verdicts if (key := v.check.key) in recent
@@ -53,7 +59,7 @@ def judge(state: State, window: Measurement, amendments: Amendments | None = Non
         memory = memory.learning(window, [(verdict, own) for verdict, own in found if own is not None], _broken(alarms))
     held = {symptom[:2] for episode in episodes if episode.accepted for symptom in episode.symptoms}
     anchors = [(key, position) for key, position in state.accepted if key[:2] in held]
-    after = State(replace(memory, windows=memory.windows + 1), schemas, episodes, anchors, amendments.late)
+    after = State(replace(memory, windows=memory.windows + 1), schemas, episodes, anchors, amendments.late, model.state)
     for incident_id in amendments.accepted:
         after = after.accepting(incident_id, positions)
 
@@ -71,7 +77,11 @@ def _final(result: Result, verdicts: Sequence[Verdict]) -> list[Verdict]:
 
 def _broken(alarms: Sequence[Alarm]) -> set[str]:
     """Return the columns whose values are broken. One that is gone, or of another kind, leaves no values to mislead."""
-    faults = (alarm for alarm in alarms if alarm.urgent and not alarm.drift and alarm.check.kind != "schema")
+    faults = (
+        alarm
+        for alarm in alarms
+        if alarm.urgent and not alarm.drift and alarm.check.kind not in ("schema", *MODEL_KINDS)
+    )
     return {name for alarm in faults for name in alarm.columns[:1]}
 
 

@@ -6,10 +6,11 @@ from typing import Self
 
 from driftmon.alerting.causes import Episode, Symptom
 from driftmon.alerting.memory import Memory
+from driftmon.alerting.model import ModelState
 from driftmon.alerting.schemas import Schemas
 from driftmon.checks import KINDS
 from driftmon.checks.recent import AGAINST_REFERENCE, Statistics
-from driftmon.result import CheckKey, CheckKind, Incident
+from driftmon.result import MODEL_KINDS, CheckKey, CheckKind, Incident
 
 # What a column that is accepted as it now is goes on showing against the reference.
 _AFTERMATH: Sequence[tuple[CheckKind, str]] = (("distribution", ""), ("coverage", "feature"))
@@ -30,6 +31,7 @@ class State:
     episodes: Sequence[Episode] = ()
     accepted: Sequence[tuple[CheckKey, Statistics]] = ()  # where each drift check stood when it was accepted
     late: Sequence[Incident] = ()  # told in the last window, of an earlier one
+    model: ModelState = field(default_factory=ModelState)
 
     def accepting(self, incident_id: str, positions: Mapping[CheckKey, Statistics]) -> Self:
         """Make an open incident's change the new normal. `positions` are those of the window's drift checks."""
@@ -38,7 +40,11 @@ class State:
             return self
         features = episode.incident.features
         # Checks against recent windows start afresh, so an alarm of theirs is news. The rest go on alarming.
-        held = [own for own in episode.symptoms if not KINDS[own.kind].judge or own.test == AGAINST_REFERENCE]
+        held = [
+            own
+            for own in episode.symptoms
+            if own.kind in MODEL_KINDS or not KINDS[own.kind].judge or own.test == AGAINST_REFERENCE
+        ]
         held += [Symptom(kind, feature, test) for feature in features for kind, test in _AFTERMATH]
         checks = {symptom[:2] for symptom in (*episode.symptoms, *held)}
         incident = replace(episode.incident, severity="none", held="accepted")

@@ -10,7 +10,7 @@ from driftmon.calibration.evidence import Verdict
 from driftmon.checks import KINDS
 from driftmon.checks.protocol import TableCheck
 from driftmon.measuring.measurement import Measurement, Part
-from driftmon.result import DRIFT_KINDS, STATUS_CODES, CheckKey
+from driftmon.result import DRIFT_KINDS, MODEL_KINDS, STATUS_CODES, CheckKey
 
 
 def judge_parts(memory: Memory, window: Measurement) -> tuple[list[Verdict], Memory]:
@@ -34,7 +34,9 @@ def in_event(verdict: Verdict) -> Verdict:
     if unexplained:
         return verdict.with_outcomes(unexplained)
     outcomes = verdict.outcomes
-    explained = outcomes[0].explained_by_events if outcomes else verdict.check.kind in (*DRIFT_KINDS, "volume")
+    explained = (
+        outcomes[0].explained_by_events if outcomes else verdict.check.kind in (*DRIFT_KINDS, *MODEL_KINDS, "volume")
+    )
     return replace(verdict, check=replace(verdict.check, pages=False)) if explained else verdict
 
 

@@ -89,3 +89,53 @@ FEWER_ROWS, MORE_ROWS = (0.7, 1.0), (1.0, 3.0)
 EMPTY_TIME = (0.08, 0.2)
 # Two columns are related, or a column follows the time, from this rank correlation on.
 RELATED = 0.5
+
+# A model's performance. The figures come from `python -m benchmarks.model`.
+
+# The share of `false_alarm_rate` that goes to a model's checks.
+MODEL_BUDGET = 0.2
+# The least change for the worse that warns and that pages. A fall of 5 points of accuracy must alarm and one of 1 point
+# must not, and the estimate's error lies between them. The metrics of one class move about twice as far.
+HARMS = {
+    "accuracy": (0.025, 0.06),
+    "roc_auc": (0.03, 0.07),
+    "precision": (0.06, 0.15),
+    "recall": (0.06, 0.15),
+    "f1": (0.05, 0.12),
+    "calibration": (0.05, 0.12),
+}
+# The same for a loss, as a share of the reference's; for the bias, of its RMSE. At 0.85, 2.5 points of accuracy are a
+# sixth more errors.
+RELATIVE_HARMS = {"log_loss": (0.2, 0.5), "mae": (0.2, 0.5), "rmse": (0.25, 0.6), "bias": (0.3, 0.7)}
+# Variation between the reference's windows adds at most this many times the least harm to a warning threshold. However
+# unsteady a model has been, a doubled error must page.
+MOST_LEARNT_HARM = {"performance": 2.5, "estimated_performance": 1.0}
+# A verdict needs this share of the labels that the reference has. The rest can then move accuracy by a tenth at most.
+COVERAGE_NEEDED = 0.9
+# Up to this share of the rows may be left out for outputs that cannot be used, as for the `coverage` check.
+FAULTY_OUTPUTS = 0.01
+
+# The estimate without labels
+
+# The least labelled rows to learn from: each fold's trees then have a few leaves.
+ESTIMATOR_ROWS = 200
+# The reference is cut into this many stretches of rows, which go to the two folds in turn.
+STRETCHES = 8
+BOOSTING: dict[str, float] = {
+    "max_iter": 40,
+    "learning_rate": 0.15,
+    "max_leaf_nodes": 16,
+    "min_samples_leaf": 30,
+    "l2_regularization": 5,
+    "max_bins": 63,
+}
+# An input's bin is suspect when its share has risen by this much. Past WHOLLY_SUSPECT of the rows, all of them are.
+SUSPECT_SHARE, WHOLLY_SUSPECT = 0.03, 0.6
+# So many suspect inputs are each tried alone. Each costs one more fit.
+MOST_SUSPECTS = 3
+# The estimate's standard error grows by this share of its distance from the reference's value, and by this many of one
+# row's standard deviations for each unit of total variation in a relevant input.
+MOVE_ERROR, SHIFT_ERROR = 0.25, 0.15
+# Labels contradict the estimate when they lie this many of its standard errors away. It is relied on again after so
+# many windows in a row in which they do not.
+ESTIMATE_MISS, AGREEING_WINDOWS = 3.0, 3

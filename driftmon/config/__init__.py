@@ -17,11 +17,21 @@ from driftmon.config.model import (
 )
 from driftmon.config.names import match_columns, nearest
 from driftmon.config.rules import Key
-from driftmon.config.settings import MAX_FEATURES, Feature, Figure, JointGroup, Settings, Thresholds
+from driftmon.config.settings import (
+    MAX_FEATURES,
+    NEED_PROBABILITY,
+    Feature,
+    Figure,
+    JointGroup,
+    Model,
+    Settings,
+    Thresholds,
+)
 from driftmon.config.values import Where
 
 __all__ = [
     "MAX_FEATURES",
+    "NEED_PROBABILITY",
     "AssetSchedule",
     "Event",
     "Export",
@@ -30,6 +40,7 @@ __all__ = [
     "Inspection",
     "JointGroup",
     "Key",
+    "Model",
     "Monitor",
     "NamedAsset",
     "Problem",

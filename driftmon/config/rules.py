@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import combinations
 
 from driftmon.config.model import DEFAULT_WINDOW, Monitor, Reference, Side
-from driftmon.config.settings import Feature, JointGroup, Settings, Thresholds
+from driftmon.config.settings import NEED_PROBABILITY, OF_REGRESSION, Feature, JointGroup, Model, Settings, Thresholds
 
 Key = tuple[str | int, ...]
 Conflicts = Iterator[tuple[Key, str]]
@@ -25,6 +25,10 @@ _METHODS_OF = {
     "device": ("sinkhorn",),
 }
 _SEASON_SECONDS = {"day_of_week": 86_400, "hour_of_day": 43_200, "hour_of_week": 43_200}  # the longest window
+_BY_HOW_MUCH = (
+    "Say by how much the metric may be worse than the reference's, with `warning` at most `critical`. For a fall in "
+    "accuracy from 0.83 to 0.80 and to 0.75, write {warning: 0.03, critical: 0.08}."
+)
 _NEEDS_TIME = "It needs `time_column`. Add that, or remove this key."
 
 
@@ -46,6 +50,8 @@ def conflicts(settings: Settings, lacks: Lacks) -> Conflicts:
         yield ("min_importance",), "No feature has an `importance`. Give them one, or remove this key."
     if len(set(settings.segment_by)) < len(settings.segment_by):
         yield ("segment_by",), "A column is listed twice. Remove one."
+    if settings.model:
+        yield from dict.fromkeys(_model(settings.model, settings, lacks))
     if isinstance(settings, Monitor):
         yield from _references(settings, lacks)
         yield from _timing(settings, lacks)
@@ -100,6 +106,36 @@ def _group(group: JointGroup, at: Key, lacks: Lacks) -> Conflicts:
         yield (*at, "sample"), f"`{group.method}` takes at most {most:,} rows a side. Lower it, or use `sliced`."
     if group.method == "sinkhorn" and group.p > 4:
         yield (*at, "p"), "`sinkhorn` takes an order of at most 4. Lower it, or use `exact`."
+
+
+def _model(model: Model, settings: Settings, lacks: Lacks) -> Conflicts:
+    target, regression = model.target, model.task == "regression"
+    for key, needed in (("path", "join_on"), ("join_on", "path"), ("connection", "path")):
+        if getattr(target, key) and lacks("model", "target", needed):
+            yield ("model", "target", key), f"It needs `{needed}`. Add that, or remove this key."
+    groups = (settings.joint or {}).values()
+    features = [*(settings.features or ()), *(name for group in groups for name in group.features)]
+    if target.column in (*model.outputs, *features, *settings.segment_by):
+        yield ("model", "target"), "The target is never a feature, a segment or an output. Remove it from those."
+    unfit = {"probability": regression, "classes": regression, "positive": model.task != "binary"}
+    for key in (key for key, wrong in unfit.items() if wrong and getattr(model, key)):
+        yield ("model", key), f"`task: {model.task}` takes no `{key}`. Remove it."
+    if isinstance(model.probability, dict) and model.classes:
+        yield ("model", "classes"), "`probability` names the classes already. Remove this key."
+    for name, metric in model.chosen.items():
+        at: Key = ("model", "metrics", name)
+        if (name in OF_REGRESSION) != regression:
+            yield at, f"It is no metric of `task: {model.task}`. Remove it."
+        elif name in NEED_PROBABILITY and lacks("model", "probability"):
+            yield at, "It needs `model.probability`. Add that, or remove this metric."
+        limits, at = metric.thresholds or model.thresholds, (*(at if metric.thresholds else ("model",)), "thresholds")
+        if not isinstance(limits, Thresholds):
+            continue
+        levels = [level for level in (limits.warning, limits.critical) if level]
+        if not levels or levels != sorted(levels) or (max(levels) >= 0.5 and name not in (*OF_REGRESSION, "log_loss")):
+            yield at, _BY_HOW_MUCH
+        if limits.measure != "score":
+            yield (*at, "measure"), "These thresholds are in the metric's own units already. Remove this key."
 
 
 def _references(monitor: Monitor, lacks: Lacks) -> Conflicts:

@@ -1,12 +1,27 @@
 """The settings that say how two samples are compared. `driftmon.compare` takes them, and a monitor extends them."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, SerializeAsAny
 
-from driftmon.config.values import Name, Names, Order, Positive, Section, Whole, by_name, listed, shown
+from driftmon.config.values import (
+    ConnectionId,
+    Delay,
+    Location,
+    Name,
+    Names,
+    Order,
+    Positive,
+    Section,
+    Whole,
+    by_name,
+    listed,
+    shown,
+)
 from driftmon.labels import shorten
 from driftmon.result import ColumnKind, Measure
+from driftmon.windows import Duration
 
 MAX_FEATURES = 5000
 MAX_GROUPS = 100
@@ -107,6 +122,80 @@ _Groups = Annotated[
 ]
 
 
+MetricName = Literal[
+    "accuracy", "precision", "recall", "f1", "roc_auc", "log_loss", "calibration", "mae", "rmse", "bias"
+]
+NEED_PROBABILITY = ("roc_auc", "log_loss", "calibration")
+OF_REGRESSION = ("mae", "rmse", "bias")
+
+
+class Target(Section):
+    column: Name = Field(description="The column of the true labels.")
+    path: Location | None = Field(None, description="The labels' own table. Default: they are in the same rows.")
+    join_on: Name | None = Field(None, description="The key that this table shares with the model's rows.")
+    connection: ConnectionId | None = Field(None, description="The Airflow connection with the store's credentials.")
+    within: Delay = Field(Duration(7, "d"), description="How long after a window's end its labels may still come.")
+    min_coverage: float | None = Field(
+        None, gt=0, le=1, description="The labelled share that a verdict needs. Default: 90% of the reference's."
+    )
+
+
+class Metric(Section):
+    thresholds: ThresholdsOrAuto | None = Field(None, description="For this metric. Default: the model's.")
+
+
+def _target(given: Any) -> Any:
+    return given if isinstance(given, Mapping | Target) else {"column": given}
+
+
+_Metrics = Annotated[
+    dict[MetricName, Metric],
+    Field(min_length=1),
+    BeforeValidator(
+        by_name,
+        json_schema_input_type=dict[MetricName, Metric | None]
+        | list[MetricName | dict[MetricName, Metric]]
+        | MetricName,
+    ),
+]
+
+
+class Model(Section):
+    task: Literal["binary", "multiclass", "regression"] = Field(description="What the model predicts.")
+    prediction: Name = Field(description="The column of the predicted class or number.")
+    probability: dict[Label, Name] | Name | None = Field(
+        None, description="The positive class's column; for multiclass a list column, or each class's column."
+    )
+    target: Annotated[Target, BeforeValidator(_target, json_schema_input_type=Target | Name)] = Field(
+        description="The column of the true labels, or where to find them."
+    )
+    classes: list[Label] | None = Field(
+        None, min_length=2, description="In the order of a list of probabilities. Default: sorted."
+    )
+    positive: Label | None = Field(None, description="For `binary`. Default: the class that `probability` is of.")
+    metrics: _Metrics | None = Field(None, description="Default: accuracy, f1 and roc_auc, or mae and rmse.")
+    thresholds: ThresholdsOrAuto = Field(
+        "auto", description="On how much worse than the reference's a metric is, in its own units."
+    )
+    estimate: bool = Field(True, description="Whether to estimate the metrics before the labels come.")
+
+    @property
+    def chosen(self) -> Mapping[str, Metric]:
+        """The metrics that are checked. Incidents quote the first."""
+        usual = (
+            ["mae", "rmse"]
+            if self.task == "regression"
+            else ["accuracy", "f1", "roc_auc"][: 2 + bool(self.probability)]
+        )
+        return {str(name): own for name, own in (self.metrics or {}).items()} or dict.fromkeys(usual, Metric())
+
+    @property
+    def outputs(self) -> list[str]:
+        """The prediction's column, and then those of the probabilities."""
+        given = self.probability
+        return [self.prediction, *(given.values() if isinstance(given, dict) else [given] if given else [])]
+
+
 class Settings(Section):
     features: _Features | None = Field(None, description="Names or glob patterns. Default: every usable column.")
     exclude: Names = Field([], description="Names or glob patterns of columns to leave out.")
@@ -130,6 +219,7 @@ class Settings(Section):
     weight_kind: Literal["frequency", "sampling"] | None = Field(
         None, description="Whether a weight counts identical rows, or makes up for sampling."
     )
+    model: Model | None = Field(None, description="Also check the model's performance, with labels and without.")
     min_importance: Cost | None = Field(None, description="Features of less importance are shown but do not page.")
     figures: Annotated[list[Figure], BeforeValidator(listed, json_schema_input_type=Figure | list[Figure])] = Field(
         [], description="Other figures to report for each feature. Verdicts do not use them."

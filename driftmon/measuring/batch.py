@@ -12,6 +12,7 @@ from driftmon.columns import Column
 from driftmon.explain.locations import Sample, Samples
 from driftmon.measuring.evaluation import FittedColumn, Reference
 from driftmon.measuring.measurement import Measurement, Part
+from driftmon.measuring.model import read_scored
 from driftmon.measuring.seeding import Seeding, seeds_from_json
 from driftmon.planning.plan import RunPlan
 from driftmon.summaries.cells import pool, split
@@ -91,6 +92,7 @@ class WindowBatch:
         moving = [own.period for own in plan.references if own.period.style in ("rolling", "past_weeks")]
         sampled, measured = split(profile.sample.windows), []
         main, nearest = (Sample(own.samples, own.side.profile.sample) for own in (self.references[0], self.nearest))
+        model, scored = self.references[0].model, plan.model and read_scored(plan.model, self.live, plan.threads)
         for index, (window, period) in enumerate(zip(plan.windows, self.periods, strict=True)):
             rows = sampled.get(period.index, slice(0, 0))
             samples = {column.name: column.sample.take(rows) for column in columns if column.sample}
@@ -107,6 +109,7 @@ class WindowBatch:
                 moving,
                 () if index else seeds,
                 f"{sketch.checksum:x}" if sketch and not window.left_out else None,
+                model.measure(scored, table, rows) if model and scored else None,
             )
             repeats = plan.settings.weight_kind == "sampling"
             own = Samples(Sample(samples, tags), main, nearest, window.blank.start, repeats)

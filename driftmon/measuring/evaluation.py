@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from driftmon.calibration.budget import Budget
+from driftmon.calibration.constants import MODEL_BUDGET
 from driftmon.calibration.evidence import Evidence
 from driftmon.checks import KINDS
 from driftmon.checks.common import blank_check
@@ -19,6 +20,7 @@ from driftmon.checks.protocol import (
 )
 from driftmon.columns import Column, Vectors
 from driftmon.config import Settings
+from driftmon.measuring.model import FittedModel
 from driftmon.planning.plan import ReferencePlan, RunPlan
 from driftmon.planning.selection import ColumnSpec
 from driftmon.result import CheckKind
@@ -63,6 +65,7 @@ class Reference:
     columns: Mapping[str, FittedColumn] = field(default_factory=dict)  # those kept for later windows
     samples: Mapping[str, Column] = field(default_factory=dict)  # of every column that has been read
     table_checks: Mapping[CheckKind, EvaluateTable] = field(default_factory=dict)
+    model: FittedModel | None = None  # only of the main reference
 
     @classmethod
     def of(cls, run: RunPlan, plan: ReferencePlan, side: Side) -> Self:
@@ -79,7 +82,7 @@ class Reference:
             if kind not in settings.skip_checks
         }
         weights = {kind: KINDS[kind].weight for kind, count in counts.items() if count}
-        rate, floor = settings.false_alarm_rate, settings.noise_floor
+        rate, floor = settings.false_alarm_rate * (1 - MODEL_BUDGET * bool(settings.model)), settings.noise_floor
         return cls(plan, side, Budget(rate, floor, weights, counts, len(segments), len(run.references)), segments)
 
     def fit_column(self, spec: ColumnSpec, summaries: ColumnProfile, settings: Settings) -> FittedColumn:
@@ -100,7 +103,9 @@ class Reference:
         )
         kinds = ((kind, KINDS[kind]) for kind in self.budget.weights)
         checks = {kind: check.fit(table) for kind, check in kinds if isinstance(check, TableCheck)}
-        return replace(self, columns=kept, samples=samples, table_checks=checks)
+        main = self.plan.period == run.references[0].period
+        model = FittedModel.of(run.model, self.side, table) if run.model and main else None
+        return replace(self, columns=kept, samples=samples, table_checks=checks, model=model)
 
 
 def unreadable_column(spec: ColumnSpec, fault: str, settings: Settings) -> list[Evidence]:

@@ -10,6 +10,7 @@ from pydantic import Field
 from driftmon.calibration.evidence import Verdict
 from driftmon.checks.recent import Series
 from driftmon.explain.locations import Location
+from driftmon.measuring.model import Performance
 from driftmon.planning.periods import ReferencePeriod
 from driftmon.planning.plan import Context
 from driftmon.result import Result
@@ -27,6 +28,13 @@ class Part:
     moving: Sequence[ReferencePeriod] = ()  # the rolling and past weeks' references, which may hold broken windows
     seeds: Sequence[Series] = ()  # the reference's own windows; only where the context is new
     checksum: str | None = None  # of its rows, whichever files hold them and in whatever order
+    performance: Performance | None = None
+
+    @property
+    def labels(self) -> object:
+        """What the labels show, which changes as they come although the rows do not."""
+        found = self.performance
+        return found and (found.labelling, [own.value and round(own.value, 9) for own in found.measured])
 
 
 @dataclass(frozen=True)
@@ -51,8 +59,10 @@ class Measurement:
 
     def has_rows_of(self, other: "Measurement") -> bool:
         """Say whether two measurements are known to be of the same rows, as before and after a compaction."""
-        ours, theirs = ([(part.checksum, part.live_columns) for part in own.parts] for own in (self, other))
-        return ours == theirs and bool(ours) and all(checksum for checksum, _ in ours)
+        ours, theirs = (
+            [(part.checksum, part.live_columns, part.labels) for part in own.parts] for own in (self, other)
+        )
+        return ours == theirs and bool(ours) and all(checksum for checksum, *_ in ours)
 
     def followed_by(self, later: "Measurement") -> "Measurement":
         """Join the measurements of a window's rows before and after a deploy. The newer model names the result."""

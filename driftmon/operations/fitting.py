@@ -13,7 +13,7 @@ from driftmon.planning import periods, sizes
 from driftmon.planning.inputs import open_path, open_reference
 from driftmon.planning.plan import LiveWindow, ReferencePlan, RunPlan, context_of, reference_plan
 from driftmon.planning.selection import select
-from driftmon.planning.stored import save_reference
+from driftmon.planning.stored import about_model, save_reference
 from driftmon.planning.where import require_matches
 from driftmon.result import Result
 from driftmon.sources import Tables
@@ -66,13 +66,17 @@ def fit(monitor: Monitor, out: str, at: datetime | None = None, progress: Progre
         shared = reference.shares(open_path(monitor, monitor.live.path, {}, period.spans))
     except DriftmonError:  # a model is often fitted before its live data exists
         shared = False
+    model = reference.model
+    sampled = selection.grouped | ({*model.kinds, *selection.inputs(model.config)} if model else set())
     about = {
-        "kinds": rows.kinds,
-        "sampled": sorted(selection.grouped),
+        "kinds": {name: spec.kind for name, spec in selection.specs.items()},
+        "sampled": sorted(sampled),
         "live_spans": periods.bounds(period.spans or ()) if shared else [],
         "seeds": seeds_to_json(_nameless(part.seeds, rows)),
     }
-    save_reference(str(out), monitor, entry, _anonymous(summaries, rows, selection.grouped, workers), about, fields)
+    if model:
+        about["model"] = about_model(model.config, model.classes)
+    save_reference(str(out), monitor, entry, _anonymous(summaries, rows, sampled, workers), about, fields)
 
 
 def _buckets(profile: Profile, numeric_columns: int) -> Callable[[Cell], int]:
@@ -88,7 +92,8 @@ def _buckets(profile: Profile, numeric_columns: int) -> Callable[[Cell], int]:
 
 def _anonymous(summaries: Summarised, rows: TablePlan, sampled: set[str], workers: Workers) -> Summarised:
     """Keep no rare label, no unit's identity, no row's hash, and sampled rows only of the columns in joint checks."""
-    labelled = {name: kind for name, kind in rows.kinds.items() if kind == "categorical"}
+    derived = rows.derived.kinds if rows.derived else ()
+    labelled = {name: kind for name, kind in rows.kinds.items() if kind == "categorical" and name not in derived}
     counted = summaries
     if rows.roles.weight_kind == "sampling":  # a weight could make one row look like many
         unweighted = replace(rows, kinds=labelled, roles=replace(rows.roles, weight_column=None, weight_kind=None))

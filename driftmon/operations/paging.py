@@ -25,17 +25,25 @@ def failing_checks(result: Result, level: Status) -> list[Check]:
 
 
 def retraining_causes(monitor: Monitor, result: Result) -> list[Incident]:
-    """Return the alerting drift incidents that reach `retrain_on`, or none while the data is broken."""
+    """Return the alerting drift and performance incidents that reach `retrain_on`; none while data is broken."""
     if _broken(result):
         return []
     reached = {check.key for check in failing_checks(result, monitor.retrain_on)}
-    drifts = (incident for incident in result.incidents if incident.kind == "drift" and incident.alerting)
-    return [incident for incident in drifts if reached.intersection(incident.checks)]
+    drifts = (incident for incident in result.incidents if incident.kind != "broken" and incident.alerting)
+    # A fall that late labels have shown is open in a window that has no verdict of its own yet.
+    sent = {"page"} if monitor.retrain_on == "critical" else {"page", "ticket"}
+    return [
+        incident
+        for incident in drifts
+        if reached.intersection(incident.checks) or (incident.kind == "performance" and incident.severity in sent)
+    ]
 
 
 def shows_no_drift(result: Result) -> bool:
     """Whether the window shows that any drift is over. An empty or broken window, or one in an event, cannot."""
-    drifts = (incident for incident in unaccepted(result) if incident.kind == "drift" and incident.held != "importance")
+    drifts = (
+        incident for incident in unaccepted(result) if incident.kind != "broken" and incident.held != "importance"
+    )
     return not (unjudged(result) or result.event or _broken(result) or any(drifts))
 
 

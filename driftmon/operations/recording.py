@@ -16,9 +16,10 @@ from driftmon.operations.failures import Attempt
 from driftmon.operations.ledger import Ledger, window_order
 from driftmon.operations.publishing import withheld
 from driftmon.outputs import history
-from driftmon.planning.inputs import live_fingerprint
+from driftmon.planning.inputs import live_fingerprint, window_labels
+from driftmon.planning.model import open_labels
 from driftmon.planning.plan import Context, plan_windows
-from driftmon.result import Result
+from driftmon.result import Incident, Result
 from driftmon.sources import Tables
 from driftmon.windows import Window, shift, windows_between
 from driftmon.workers import Progress
@@ -50,31 +51,46 @@ def record(
     result, checked_at = None, datetime.now(UTC) if window else started
     if ledger and not withheld(monitor, measurement.blank, checked_at, complete):
         with attempt():
-            result = _store(ledger, name, measurement, late=False)
-            if window and monitor.lookback and _correct_before(ledger, window):
+            before = _stored_result(monitor, name)
+            result = _store(ledger, name, measurement)
+            _tell_late(ledger, {name: before} if before else {})
+            if window and (monitor.lookback or monitor.model) and _correct_before(ledger, window):
                 result = ledger.settle(name)[name]
     return result or pipeline.judge_and_locate(state, measurement)[0], checked_at
 
 
-def _store(ledger: Ledger, name: str, measurement: Measurement, *, late: bool) -> Result:
-    """Store a window. If it is a correction that finds a fault which is over by now, tell that in the newest window."""
-    newest = max([name, *(entry.window for entry in ledger.entries())], key=window_order)
-    before = _stored_result(ledger.monitor, name) if newest != name else None
+def _store(ledger: Ledger, name: str, measurement: Measurement) -> Result:
     measurement = pipeline.located(measurement, judge(ledger.state_before(name), measurement)[0])
     ledger.store(name, "measured", measurement)
     results = ledger.settle(name, checked=True)
-    results |= _locate_after(ledger, name, results)
-    result = results[name]
-    if newest == name or newest not in results or not (late or before):
-        return result
-    known = {(own.kind, own.features) for own in (before.incidents if before else ()) if own.alerting}
+    return {**results, **_locate_after(ledger, name, results)}[name]
+
+
+def _tell_late(ledger: Ledger, corrected: Mapping[str, Result | None]) -> None:
+    """Tell, in the newest window, of the faults that corrections have found and that are over by now.
+
+    `corrected` has each corrected window's earlier result, if it had one.
+    """
+    newest = ledger.entries()[-1].window if corrected else ""
+    if not (older := [name for name in corrected if name != newest]):
+        return
+    results = ledger.settle(min(older, key=window_order))
+    if newest not in results:
+        return
     still_open = {own.id for own in results[newest].incidents if own.state != "resolved"}
-    found = [own for own in result.incidents if own.alerting and own.state == "new" and own.id not in still_open]
-    for incident in (own for own in found if (own.kind, own.features) not in known):
-        summary = f"Found late, in the window from {result.start:%Y-%m-%d %H:%M}. {incident.summary}"
-        ledger.store(newest, f"late-{incident.id}", replace(incident, severity="ticket", summary=summary, checks=()))
-        ledger.settle(newest)
-    return result
+    for name in older:
+        before, result = corrected[name], results[name]
+        known = {_cause(own) for own in (before.incidents if before else ()) if own.alerting}
+        found = [own for own in result.incidents if own.alerting and own.state == "new" and own.id not in still_open]
+        for incident in (own for own in found if _cause(own) not in known):
+            summary = f"Found late, in the window from {result.start:%Y-%m-%d %H:%M}. {incident.summary}"
+            told = replace(incident, severity="ticket", summary=summary, checks=())
+            ledger.store(newest, f"late-{incident.id}", told)
+            ledger.settle(newest)
+
+
+def _cause(incident: Incident) -> tuple[str, tuple[str, ...]]:
+    return incident.kind, () if incident.kind == "performance" else incident.features
 
 
 def _locate_after(ledger: Ledger, name: str, results: Mapping[str, Result]) -> Mapping[str, Result]:
@@ -98,30 +114,44 @@ def _locate_after(ledger: Ledger, name: str, results: Mapping[str, Result]) -> M
 
 
 def _correct_before(ledger: Ledger, newest: Window) -> bool:
-    """Rescore the `lookback` windows whose files have changed, or that were never checked. Says if there were any."""
-    monitor, corrected, tables = ledger.monitor, False, Tables()
+    """Rescore the recent windows whose files or labels have changed. Says if there were any.
+
+    Those are the `lookback` windows, which are also checked if they never were, and those whose labels may still come.
+    """
+    monitor, corrected, tables = ledger.monitor, dict[str, Result | None](), Tables()
     assert monitor.window
+    waiting = -(-monitor.model.target.within.seconds // monitor.window.seconds) if monitor.model else 0
+    labels = open_labels(monitor.model, tables) if monitor.model else None
     first = min(entry.end for entry in history.entries(history.folder(monitor)))
-    start = shift(newest.start, monitor.window, -monitor.lookback, monitor.timezone)
+    start = shift(newest.start, monitor.window, -max(monitor.lookback, waiting), monitor.timezone)
+    filled = shift(newest.start, monitor.window, -monitor.lookback, monitor.timezone)
     for window in windows_between(start, newest.start, monitor.window, monitor.timezone):
         if window.end < first:  # a gap is filled, but not the time before the monitor's first window
             continue
         name = history.window_name(window, window.end)
         try:
-            stored = _stored_result(monitor, name)
-            if not stored or stored.fingerprints.get("live") != live_fingerprint(monitor, window, tables):
-                measurement = measure_window(monitor, window)(ledger.state_before(name).memory.context)
-                if (earlier := ledger.measurement(name)) and earlier.has_rows_of(measurement):
-                    # In another order, the same rows would give another sample, which could flip a close verdict.
-                    files = {key: own for key, own in measurement.blank.fingerprints.items() if key.startswith("live")}
-                    measurement = replace(
-                        earlier, blank=replace(earlier.blank, fingerprints={**earlier.blank.fingerprints, **files})
-                    )
-                status, corrected = _store(ledger, name, measurement, late=True).status, True
-                log.info("Rescored the window ending %s on its present files: %s.", window.end.isoformat(), status)
+            if not (stored := _stored_result(monitor, name)) and window.start < filled:
+                continue
+            now = {"live": live_fingerprint(monitor, window, tables)}
+            now |= {} if isinstance(labels, str) else window_labels(monitor, window, labels, tables)
+            if stored and now.items() <= stored.fingerprints.items():
+                continue
+            if stored and isinstance(labels, str):  # it would lose the labels that it has
+                raise DataError(labels)
+            measurement = measure_window(monitor, window)(ledger.state_before(name).memory.context)
+            if (earlier := ledger.measurement(name)) and earlier.has_rows_of(measurement):
+                # In another order, the same rows would give another sample, which could flip a close verdict.
+                stamps = measurement.blank.fingerprints.items()
+                files = {key: own for key, own in stamps if key.startswith(("live", "labels"))}
+                measurement = replace(
+                    earlier, blank=replace(earlier.blank, fingerprints={**earlier.blank.fingerprints, **files})
+                )
+            status, corrected[name] = _store(ledger, name, measurement).status, stored
+            log.info("Rescored the window ending %s on its present files: %s.", window.end.isoformat(), status)
         except DriftmonError as error:  # an old window's trouble must not keep today's verdict from anyone
             log.warning("The window ending %s could not be rescored: %s", window.end.isoformat(), error)
-    return corrected
+    _tell_late(ledger, corrected)
+    return bool(corrected)
 
 
 def _stored_result(monitor: Monitor, name: str) -> Result | None:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from hashlib import sha256
 
 import numpy as np
@@ -11,7 +12,10 @@ import numpy as np
 from driftmon.columns import Field
 from driftmon.config import Monitor, Reference, Where, nearest
 from driftmon.errors import ConfigError
+from driftmon.performance.labels import LabelTable
+from driftmon.performance.rows import ModelColumns
 from driftmon.planning import periods
+from driftmon.planning.model import find_classes, labels_fingerprint, live_columns, open_labels
 from driftmon.planning.periods import ReferencePeriod
 from driftmon.planning.stored import StoredReference, load_reference, refuse_as_table
 from driftmon.sources import Snapshot, Source, Table, Tables, open_source
@@ -75,6 +79,22 @@ class ReferenceData:
         time = {self.monitor.time_column: "the time column"} if self.monitor.time_column else {}
         return dict.fromkeys(filters, "used in `where`") | time
 
+    @cached_property
+    def labels(self) -> LabelTable | str | None:
+        """The labels' own table if they have one, or why it cannot be read."""
+        return open_labels(self.monitor.model, self.tables) if self.monitor.model else None
+
+    @cached_property
+    def model(self) -> ModelColumns | None:
+        """How the model's outputs and labels are read from the live table."""
+        if not (model := self.monitor.model):
+            return None
+        if self.stored:
+            return live_columns(model, self.stored.classes_of(model), self.labels)
+        assert self.table
+        classes = find_classes(model, self.table, self.fixed.spans if self.fixed else None, self.labels)
+        return live_columns(model, classes, self.labels)
+
     def fingerprint(self) -> str:
         """Return a hash that changes with the config's entry or the fixed data, but not as a moving period moves."""
         if self.stored:
@@ -103,6 +123,12 @@ def live_fingerprint(monitor: Monitor, window: Window, tables: Tables) -> str:
         for part in periods.parts_of(monitor, window)
     ]
     return parts[0] if len(parts) == 1 else fingerprint("".join(parts))
+
+
+def window_labels(monitor: Monitor, window: Window, labels: LabelTable | str | None, tables: Tables) -> dict[str, str]:
+    """Return the fingerprint of a window's labels, if they have a table of their own."""
+    parts = periods.parts_of(monitor, window)
+    return labels_fingerprint(labels, ((open_live(monitor, own.entry, [window], tables), [own.rows]) for own in parts))
 
 
 def open_reference(monitor: Monitor, entry: Reference, windows: Sequence[Window], tables: Tables) -> ReferenceData:

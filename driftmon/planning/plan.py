@@ -6,9 +6,19 @@ from itertools import groupby
 from os import PathLike, fspath
 from typing import Any
 
+from driftmon.columns import Field
 from driftmon.config import Monitor, Reference, Settings
-from driftmon.planning import periods, sizes
-from driftmon.planning.inputs import ReferenceData, absences, fingerprint, live_fingerprint, open_live, open_reference
+from driftmon.performance.rows import ModelColumns
+from driftmon.planning import model, periods, sizes
+from driftmon.planning.inputs import (
+    ReferenceData,
+    absences,
+    fingerprint,
+    live_fingerprint,
+    open_live,
+    open_reference,
+    window_labels,
+)
 from driftmon.planning.periods import ReferencePeriod, WindowPart
 from driftmon.planning.selection import Selection, schema_faults, select
 from driftmon.planning.stored import SHAPING, load_for_comparison, refuse_as_table
@@ -68,6 +78,7 @@ class RunPlan:
     live_columns: Mapping[str, str]  # every column of the live files, with its type
     zone: str = "UTC"
     alert_after: int = 1
+    model: ModelColumns | None = None
 
 
 def plan_comparison(settings: Settings, reference: Any, live: Any) -> RunPlan:
@@ -83,22 +94,28 @@ def plan_comparison(settings: Settings, reference: Any, live: Any) -> RunPlan:
     selection = select(settings, columns, after.fields, {})
     faults = schema_faults(settings, selection, columns, after.fields)
     blank = Result(None, None, None, 0, 0, (), selection.skipped, fingerprints=_snapshots(before, after))
-    whole = Layout(pooled=True)
+    whole, scored = Layout(pooled=True), None
+    if config := settings.model:
+        labels = model.open_labels(config, Tables())
+        classes = stored.classes_of(config) if stored else model.find_classes(config, before, None, labels)
+        scored = model.live_columns(config, classes, labels)
     if stored:
         blank = replace(blank, model_version=stored.model_version)
-        planned = ReferencePlan(ReferencePeriod("stored"), stored.summaries_for(selection), seeds=stored.seeds)
+        planned = ReferencePlan(ReferencePeriod("stored"), stored.summaries_for(selection, scored), seeds=stored.seeds)
     else:
-        planned = ReferencePlan(ReferencePeriod("fixed"), table_plan(settings, selection, before, None, whole))
+        rows = _as_reference(table_plan(settings, selection, before, None, whole), scored, columns)
+        planned = ReferencePlan(ReferencePeriod("fixed"), rows)
     return RunPlan(
         settings,
         selection,
         [LiveWindow(blank, pool(), left_out=after.left_out(None))],
         [planned],
-        table_plan(settings, selection, after, None, whole, faults),
+        _with_model(table_plan(settings, selection, after, None, whole, faults), scored),
         faults,
         sizes.thread_count(settings, before.estimate(None) + after.estimate(None)),
         Context("", "", {}),
         {},
+        model=scored,
     )
 
 
@@ -134,8 +151,9 @@ def dry_run(monitor: Monitor, entry: Reference) -> None:
     reference = open_reference(monitor, entry, [], Tables())
     if columns := reference.fields(reference.fixed):
         selection = select(monitor, columns, {}, reference.roles)
+        scored = reference.model
         if reference.stored:
-            reference.stored.summaries_for(selection)
+            reference.stored.summaries_for(selection, scored)
     require_matches(reference, open_live(monitor, entry, [], reference.tables))
 
 
@@ -158,13 +176,29 @@ def table_plan(
     )
 
 
+def _with_model(rows: TablePlan, scored: ModelColumns | None) -> TablePlan:
+    return replace(rows, kinds={**rows.kinds, **scored.kinds}, derived=scored) if scored else rows
+
+
+def _as_reference(rows: TablePlan, scored: ModelColumns | None, columns: Mapping[str, Field]) -> TablePlan:
+    """Add the model's columns to a reference, and sample enough rows for the estimate to learn from."""
+    least = sizes.MODEL_SAMPLE if scored and scored.config.estimate else 0
+    return _with_model(
+        replace(rows, sample_rows=max(rows.sample_rows, least)), model.reference_columns(scored, columns)
+    )
+
+
 def reference_plan(reference: ReferenceData, period: ReferencePeriod, selection: Selection) -> ReferencePlan:
     key = reference.entry, period, selection.specs, selection.groups
     if period.style == "stored" and reference.stored:
-        return ReferencePlan(period, reference.stored.summaries_for(selection), key, reference.stored.seeds)
+        return ReferencePlan(
+            period, reference.stored.summaries_for(selection, reference.model), key, reference.stored.seeds
+        )
     monitor, table = reference.monitor, reference.table
     assert table
     rows = table_plan(monitor, selection, table, period.spans, periods.reference_layout(monitor, period))
+    if period.style == periods.styles(reference.entry)[0]:  # the model is judged against the main reference alone
+        rows = _as_reference(rows, reference.model, table.fields_in(period.spans))
     return ReferencePlan(period, replace(rows, absences=absences(table, period)), key)
 
 
@@ -224,13 +258,17 @@ def _plan_batch(
             replace(reference_plan(reference, own, selection), keep=not last and own.style in ("fixed", "stored"))
             for own in compared
         ],
-        table_plan(monitor, selection, live, spans, Layout(not parts, periods.bounds(spans or ())), faults),
+        _with_model(
+            table_plan(monitor, selection, live, spans, Layout(not parts, periods.bounds(spans or ())), faults),
+            reference.model,
+        ),
         faults,
         sizes.thread_count(monitor, live.estimate(spans) + sum(tabled)),
         context_of(reference, selection),
         {name: "/".join(field.kinds[:1]) for name, field in after.items()},
         monitor.timezone,
         monitor.alert_after,
+        reference.model,
     )
 
 
@@ -249,6 +287,11 @@ def _blank(reference: ReferenceData, live: Source, part: WindowPart | None, stam
     monitor, stored, window = reference.monitor, reference.stored, part.window if part else None
     divided = window and len(periods.parts_of(monitor, window)) > 1
     events = [name for span, name in periods.events(monitor).items() if window and periods.overlap(span, window)]
+    labels = (
+        window_labels(monitor, window, reference.labels, reference.tables)
+        if window and divided
+        else model.labels_fingerprint(reference.labels, [(live, [window] if window else None)])
+    )
     own_rows = "The stored reference holds this window's own rows. Check it against the reference's table."
     return Result(
         monitor.name,
@@ -262,6 +305,7 @@ def _blank(reference: ReferenceData, live: Source, part: WindowPart | None, stam
         model_version=reference.entry.model_version or (stored.model_version if stored else None),
         fingerprints={
             **stamps,
+            **labels,
             "live": live_fingerprint(monitor, window, reference.tables)
             if window and divided
             else live.fingerprint([window] if window else None),

@@ -5,8 +5,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from driftmon.columns import Field
-from driftmon.config import MAX_FEATURES, Feature, JointGroup, Monitor, Settings, match_columns, nearest
+from driftmon.config import MAX_FEATURES, Feature, JointGroup, Model, Monitor, Settings, match_columns, nearest
 from driftmon.errors import ConfigError, DataError
+from driftmon.planning.model import require_columns
 from driftmon.result import ColumnKind, Skipped
 
 DEFAULT_GROUP = "all"
@@ -37,6 +38,10 @@ class Selection:
     @property
     def grouped(self) -> set[str]:
         return {name for group in self.groups.values() for name in group.features}
+
+    def inputs(self, model: Model) -> list[str]:
+        """Return the columns that stand for a model's inputs: all but its outputs and the vectors."""
+        return [name for name, spec in self.specs.items() if spec.kind != "vector" and name not in model.outputs]
 
 
 def select(
@@ -137,6 +142,9 @@ def _roles(settings: Settings, reference: Mapping[str, Field]) -> dict[str, str]
         if kind not in reference[name].kinds:
             raise ConfigError(f"`{key}` names {name!r}, which is {reference[name].type}. Name a {kind} column.")
     used = {"unit": settings.unit, "weight_column": settings.weight_column}
+    if settings.model:
+        require_columns(settings.model, reference)
+        used |= {"join_on": settings.model.target.join_on, "target": settings.model.target.column}
     return {name: f"the `{key}`" for key, name in used.items() if name is not None}
 
 

@@ -15,6 +15,7 @@ ROW_BYTES = 100  # a column being read, sorted and scored on each of two threads
 THREAD_ROW_BYTES = 40
 SAMPLE_CELLS = 500_000
 SMALLEST_SAMPLE, PLAIN_SAMPLE, DIVIDED_SAMPLE = 4000, 6000, 30_000
+MODEL_SAMPLE = 20_000  # of a reference, for the estimate of performance to learn from
 
 
 def chunk_rows(settings: Settings, selection: Selection, source: Source, spans: Sequence[Window] | None) -> int:
@@ -23,7 +24,10 @@ def chunk_rows(settings: Settings, selection: Selection, source: Source, spans: 
     sizes = source.vector_bytes(spans) if vectors else {}
     # Each of two threads may hold a vector column twice: as Arrow decodes it, and as an array.
     widest = sorted(sizes.get(name, 0) for name in vectors)[-2:]
-    return max(100, settings.memory_budget_mb * 2**20 // (ROW_BYTES + 2 * sum(widest)))
+    # A model's outputs are held as they are read and as they are checked, beside its labels.
+    outputs = source.vector_bytes(spans) if settings.model else {}
+    model = sum(2 * outputs.get(name, 8) for name in settings.model.outputs) if settings.model else 0
+    return max(100, settings.memory_budget_mb * 2**20 // (ROW_BYTES + 2 * sum(widest) + model))
 
 
 def thread_count(settings: Settings, rows: int) -> int:

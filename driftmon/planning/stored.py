@@ -9,8 +9,9 @@ import numpy as np
 
 from driftmon import storage
 from driftmon.columns import Field, Labels, Numbers
-from driftmon.config import Feature, Monitor, Reference, Settings, match_columns
+from driftmon.config import Feature, Model, Monitor, Reference, Settings, match_columns
 from driftmon.errors import ConfigError
+from driftmon.performance.rows import ModelColumns
 from driftmon.planning import periods
 from driftmon.planning.selection import Selection
 from driftmon.summaries.parquet import PIECE, decode_table, encode_table
@@ -34,6 +35,7 @@ class StoredReference:
     model_version: str | None
     live_spans: Sequence[Sequence[int]]  # the times in which its rows are also the live side's
     seeds: Sequence[Any] | None = None  # its windows as the checks observed them; format 1 has none
+    model: Mapping[str, Any] | None = None  # what `about_model` gave, if it was fitted with one
 
     @property
     def columns(self) -> dict[str, Field]:
@@ -45,14 +47,28 @@ class StoredReference:
     def holds(self, window: Window) -> bool:
         return _touches(window, self.live_spans)
 
-    def summaries_for(self, selection: Selection) -> Summarised:
+    def classes_of(self, model: Model) -> Sequence[str]:
+        """Return the model's classes, after making sure that it was fitted with this model."""
+        if not self.model or self.model != about_model(model, self.model["classes"]):
+            raise ConfigError(f"{self.path} was fitted without this `model`. {_REMEDY}")
+        return [*self.model["classes"]]
+
+    def summaries_for(self, selection: Selection, model: ModelColumns | None = None) -> Summarised:
         """Return the summaries, after making sure that they can serve these columns and groups."""
         for name, spec in selection.specs.items():
             if self.kinds.get(name) != spec.kind:
                 raise ConfigError(f"{self.path} was fitted without {name!r} as a {spec.kind} feature. {_REMEDY}")
         if lacking := selection.grouped - {*self.sampled}:
             raise ConfigError(f"{self.path} was fitted with no joint check of {min(lacking)!r}. {_REMEDY}")
+        if model and not {*model.kinds, *selection.inputs(model.config)} <= {*self.sampled}:
+            raise ConfigError(f"{self.path} was fitted without some of the model's metrics or inputs. {_REMEDY}")
         return self.summaries
+
+
+def about_model(model: Model, classes: Sequence[str]) -> dict[str, Any]:
+    """Return the settings that decide what a model's stored summaries mean."""
+    settings = model.model_dump(mode="json", include={"task", "prediction", "probability", "classes", "positive"})
+    return {"settings": settings, "target": model.target.column, "classes": list(classes)}
 
 
 def save_reference(

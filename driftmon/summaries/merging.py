@@ -38,7 +38,7 @@ def merge_tables(parts: Iterable[Summarised]) -> Summarised:
     columns = {
         name: ColumnProfile(
             {cell: total if isinstance(total, Values) else Counts(total) for cell, total in totals[name].items()},
-            _join_columns(name, sampled),
+            join_columns(name, sampled),
         )
         for name, sampled in samples.items()
     }
@@ -88,7 +88,7 @@ def _merge_by_key(mappings: Iterable[Mapping[Key, Part]], merge: Callable[[list[
     return {key: parts[0] if len(parts) == 1 else merge(parts) for key, parts in gathered.items()}
 
 
-def _join_columns(name: str, parts: Sequence[Column]) -> Column:
+def join_columns(name: str, parts: Sequence[Column]) -> Column:
     if isinstance(parts[0], Labels):
         return _join_labels(cast("Sequence[Labels]", parts))
     if isinstance(parts[0], Numbers):

@@ -14,7 +14,7 @@ from driftmon.summaries.cells import Cell, Layout
 from driftmon.summaries.counts import Counts, merge_counts
 from driftmon.summaries.merging import merge_tables
 from driftmon.summaries.profile import Side, Summarised, compress, empty_table
-from driftmon.summaries.tagging import RowRoles, TaggedRows
+from driftmon.summaries.tagging import Derived, RowRoles, TaggedRows
 from driftmon.summaries.values import BUCKETS
 from driftmon.windows import Window
 from driftmon.workers import Workers
@@ -34,6 +34,7 @@ class TablePlan:
     absences: Mapping[str, Sequence[int]] = field(default_factory=dict)  # the windows whose files lack a column
     shard: tuple[int, int] = (0, 1)  # (i, n): only the i-th of n equal shares of the rows
     hashed: bool = True  # whether whole rows are hashed
+    derived: Derived | None = None  # some of `kinds`
 
     @cached_property
     def chunks(self) -> Sequence[Chunk]:
@@ -79,7 +80,9 @@ def open_table(
 
     def opened(index: int) -> Side:
         part = whole or _tag(plan, plan.chunks[index], plan.kinds, workers)
-        return part.divide(layout, plan.kinds, drawn, starts[index], plan.absences, hashed=plan.hashed)
+        chunk = part.divide(layout, plan.kinds, drawn, starts[index], plan.absences, hashed=plan.hashed)
+        derived = dict.fromkeys(plan.derived.kinds, plan.derived.rows(part.batch)) if plan.derived else {}
+        return replace(chunk, derived=derived)
 
     def streamed() -> Iterator[Summarised]:
         for index in range(len(plan.chunks)):
@@ -96,7 +99,8 @@ def read_columns(side: Side, names: Iterable[str], buckets: Callable[[Cell], int
 
 
 def _tag(plan: TablePlan, chunk: Chunk, names: Iterable[str], workers: Workers) -> TaggedRows:
-    return TaggedRows(chunk.open({*names, *plan.roles.columns}, workers.threads), plan.layout, plan.roles)
+    sources = plan.derived.columns if plan.derived and names else ()
+    return TaggedRows(chunk.open({*names, *sources, *plan.roles.columns}, workers.threads), plan.layout, plan.roles)
 
 
 def _draw(total: float, rows: int, plan: TablePlan) -> Floats:

@@ -1,13 +1,13 @@
 """Assigning the rows of one chunk to their windows, segments and units, and choosing those that are sampled."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
-from typing import Literal, cast
+from typing import Literal, Protocol, cast
 
 import numpy as np
 
-from driftmon.columns import Floats, Ints, Labels, Rows
+from driftmon.columns import Column, Floats, Ints, Labels, Rows
 from driftmon.errors import DataError
 from driftmon.result import ColumnKind
 from driftmon.sources import Batch
@@ -37,6 +37,23 @@ class RowRoles:
         return [name for name in (*self.segment_by, self.unit, self.weight_column) if name is not None]
 
 
+class DerivedRows(Protocol):
+    def read(self, name: str) -> Column: ...
+
+
+class Derived(Protocol):
+    """Columns that are computed from a table's own, and are then summarised like them."""
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """The table's own columns that they are computed from."""
+
+    @property
+    def kinds(self) -> Mapping[str, ColumnKind]: ...
+
+    def rows(self, batch: Batch) -> DerivedRows: ...
+
+
 @dataclass(frozen=True)
 class OpenChunk:
     """A chunk whose rows are divided into cells, and whose columns have yet to be read."""
@@ -48,8 +65,11 @@ class OpenChunk:
     weights: Floats | None
     sampled: Ints
     hasher: RowHasher | None
+    derived: Mapping[str, DerivedRows] = field(default_factory=dict)
 
     def read(self, name: str) -> ColumnProfile:
+        if name in self.derived:
+            return summarise(self.derived[name].read(name), self.cells, self.weights, self.sampled)
         column = self.batch.read(name, self.kinds[name])
         if self.hasher:
             self.hasher.add(name, column)

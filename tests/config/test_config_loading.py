@@ -324,7 +324,8 @@ def test_the_committed_schema_is_current_and_agrees_with_the_loader():
 
 
 def test_the_manual_lists_every_key():
-    page, schema = (ROOT / "docs/configuration.md").read_text(), Monitor.model_json_schema()
+    page = "".join((ROOT / "docs" / name).read_text() for name in ("configuration.md", "model.md"))
+    schema = Monitor.model_json_schema()
     keys = {key for section in [schema, *schema["$defs"].values()] for key in section["properties"]}
     assert {key for key in keys if not re.search(rf"`(\w+\.)*{key}[`.]", page)} == set()
 

@@ -1,0 +1,174 @@
+"""How well `estimated_performance` tracks real models, on rows as they came and with a chief input broken.
+
+    python -m benchmarks.model --tables FOLDER [--unseen] [--nannyml PYTHON]
+
+FOLDER holds the real tables as Parquet. PYTHON is an interpreter that has NannyML, whose CBPE and DLE then run on the
+same windows, and whose census table is one of the two that were kept unseen until the method was fixed.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.inspection import permutation_importance
+from threadpoolctl import threadpool_limits
+
+from driftmon import pipeline
+from driftmon.config import as_monitor
+from driftmon.operations.demo import flights
+from driftmon.windows import Window
+
+ROWS, SOUND_WINDOWS, BROKEN_WINDOWS, MOST_ROWS = 2000, 12, 3, 20_000
+FIRST = pd.Timestamp("2024-01-01", tz="UTC")
+PEER = Path(__file__).with_name("model_peer.py")
+
+# Each table's task and target, and the columns that are no inputs.
+SEEN = {
+    "hotel_bookings": ("binary", "is_canceled", ["y_pred", "y_pred_proba"]),
+    "electricity": ("binary", "class", []),
+    "insects": ("multiclass", "species", ["row"]),
+    "beijing_air": ("regression", "pm25", []),
+    "bike_sharing": ("regression", "cnt", ["casual", "registered", "yr"]),
+}
+UNSEEN = {
+    "census": ("binary", "employed", ["id", "year", "prediction", "predicted_probability"]),
+    "flights": ("binary", "late", []),
+}
+
+
+def load(name, options):
+    if name == "census":
+        return pd.read_parquet(peer(options, "census", options.work / "census.parquet"))
+    if name == "flights":
+        table = flights().to_pandas().dropna(subset="arr_delay").sort_values("time_hour", kind="stable")[::5]
+        inputs = ["dep_delay", "sched_dep_time", "sched_arr_time", "distance", "carrier", "origin", "dest"]
+        return table[inputs].assign(late=(table["arr_delay"] > 0).astype(int))
+    return pd.read_parquet(options.tables / f"{name}.parquet").sort_values("time", kind="stable").drop(columns="time")
+
+
+def peer(options, command, path):
+    quiet = os.environ | {"NML_DISABLE_USAGE_LOGGING": "1", "OMP_NUM_THREADS": "1"}
+    subprocess.run([options.nannyml, PEER, command, path], env=quiet, check=True, capture_output=True)
+    return path
+
+
+def faults(column, trained_on):
+    numeric = pd.api.types.is_numeric_dtype(column)
+    yield "null", column.where(np.zeros(len(column), bool))
+    yield "stuck", pd.Series(trained_on.median() if numeric else trained_on.mode()[0], column.index)
+    if numeric:
+        yield "times 100", column * 100
+
+
+def prepare(name, task, target, dropped, options):
+    """Train a model on the first rows. Write what it says of the next, the reference, and of each live window."""
+    table = load(name, options).drop(columns=dropped).dropna(subset=target).reset_index(drop=True)
+    inputs = [column for column in table if column != target]
+    numeric = table[inputs].select_dtypes("number").columns
+    table = table.astype(dict.fromkeys(numeric, float))
+    size = min(MOST_ROWS, int(0.3 * len(table)) // ROWS * ROWS)
+    train, reference, rest = table[:size], table[size : 2 * size], table[2 * size :]
+    labels = {c: pd.CategoricalDtype(train[c].value_counts().index[:200]) for c in inputs if c not in numeric}
+
+    def encoded(rows):
+        return rows[inputs].assign(
+            **{c: rows[c].where(rows[c].isin(t.categories)).astype(t) for c, t in labels.items()}
+        )
+
+    kind = HistGradientBoostingRegressor if task == "regression" else HistGradientBoostingClassifier
+    model = kind(max_iter=60, early_stopping=False, random_state=0).fit(encoded(train), train[target])
+    some = reference.sample(ROWS, random_state=0)
+    importance = permutation_importance(model, encoded(some), some[target], n_repeats=1, random_state=0)
+    chief = [inputs[index] for index in np.argsort(-importance.importances_mean)[:3]]
+
+    starts = np.unique(np.linspace(0, len(rest) // ROWS - 1, SOUND_WINDOWS).astype(int)) * ROWS
+    sound = [rest[start : start + ROWS] for start in starts]
+    windows = [rows.assign(fault="none") for rows in sound]
+    for index in np.unique(np.linspace(0, len(sound) - 1, BROKEN_WINDOWS).astype(int)):
+        for column in chief:
+            broken = faults(sound[index][column], train[column])
+            windows += [sound[index].assign(**{column: values, "fault": f"{column} {how}"}) for how, values in broken]
+    whole = pd.concat([reference.assign(fault="reference"), *windows], ignore_index=True)
+    whole["prediction"], whole["day"] = model.predict(encoded(whole)), FIRST + pd.to_timedelta(whole.index // ROWS, "D")
+    about = {"task": task, "prediction": "prediction", "target": target}
+    if task != "regression":
+        columns = {str(label): f"p_{label}" for label in model.classes_}
+        whole[list(columns.values())] = model.predict_proba(encoded(whole))
+        about["probability"] = columns if task == "multiclass" else list(columns.values())[1]
+    whole.to_parquet(options.work / f"{name}.parquet")
+    (options.work / f"{name}.json").write_text(json.dumps({"model": about, "inputs": inputs}))
+
+
+def run(name, task, target, dropped, options):
+    """Return a row for each live window, with the true value and each estimate."""
+    path = options.work / f"{name}.parquet"
+    if not path.exists():
+        prepare(name, task, target, dropped, options)
+    whole, about = pd.read_parquet(path), json.loads(path.with_suffix(".json").read_text())
+    known, metric = whole["fault"] == "reference", "mae" if task == "regression" else "accuracy"
+    whole[known].to_parquet(options.work / "reference.parquet")
+    whole[~known].drop(columns=target).to_parquet(options.work / "live.parquet")
+    sides = {side: options.work / f"{side}.parquet" for side in ("reference", "live")}
+    settings = {"features": about["inputs"], "joint": False, "model": about["model"] | {"metrics": [metric]}}
+    monitor = as_monitor({"version": 1, "name": name, "time_column": "day", **sides, **settings})
+    hits = abs(whole["prediction"] - whole[target]) if task == "regression" else whole["prediction"] == whole[target]
+    found = whole.assign(true=hits)[~known].groupby("day").agg({"true": "mean", "fault": "first"})
+    days = [Window(day.to_pydatetime(), (day + pd.Timedelta(days=1)).to_pydatetime()) for day in found.index]
+    results = pipeline.backtest(monitor, days)
+    checks = [next(own for own in result.checks if own.kind == "estimated_performance") for result in results]
+    found["ours"] = [check.details["value"] for check in checks]
+    found[["low", "high"]] = [check.details["interval"] for check in checks]
+    found["alarm"] = [check.alarming for check in checks]
+    found["without"] = [", ".join(check.details.get("without", ())) for check in checks]
+    theirs = path.with_suffix(".peer")
+    if options.nannyml and not theirs.exists():
+        peer(options, "estimate", path)
+    found["theirs"] = json.loads(theirs.read_text()) if theirs.exists() else np.nan
+    return found.assign(table=name, metric=metric, reference=hits[known].mean())
+
+
+def report(found):
+    scale = found["reference"].where(found["metric"] == "mae", 1.0)  # an MAE's error is a share of the reference's
+    found = found.assign(
+        rows=np.where(found["fault"] == "none", "as they came", "one input broken"),
+        our_error=abs(found["ours"] - found["true"]) / scale,
+        their_error=abs(found["theirs"] - found["true"]) / scale,
+        covered=found["true"].between(found["low"], found["high"]),
+        half_width=(found["high"] - found["low"]) / 2 / scale,
+    )
+    for keys in (["rows", "table"], ["rows", "metric"]):
+        groups = found.groupby(keys)
+        table = groups[["our_error", "their_error", "covered", "half_width"]].mean().assign(windows=groups.size())
+        print(table.assign(ratio=table["our_error"] / table["their_error"]).round(4).to_string(), end="\n\n")
+    print(f"The 90% interval covers the truth in {found['covered'].mean():.1%} of {len(found)} windows.")
+    classified = found[found["metric"] == "accuracy"]
+    fall = classified["reference"] - classified["true"]
+    for what, rows in (("fell by 5 points", fall >= 0.05), ("stayed within 1 point", abs(fall) <= 0.01)):
+        print(f"Of {rows.sum()} windows whose accuracy {what}, {classified['alarm'][rows].sum()} alarm without labels.")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--tables", type=Path, required=True)
+    parser.add_argument("--nannyml")
+    parser.add_argument("--unseen", action="store_true")
+    parser.add_argument("--work", type=Path, help="keeps the trained models' outputs and NannyML's between runs")
+    options = parser.parse_args()
+    if options.unseen and not options.nannyml:
+        parser.error("--unseen needs --nannyml, for the census table")
+    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
+        options.work = options.work or Path(folder)
+        options.work.mkdir(exist_ok=True)
+        found = pd.concat(run(name, *about, options) for name, about in (UNSEEN if options.unseen else SEEN).items())
+        found.to_csv(options.work / "windows.csv")
+    report(found)
+
+
+if __name__ == "__main__":
+    main()
