@@ -49,9 +49,13 @@ def backtest(
     windows: Sequence[Window],
     progress: Progress | None = None,
     amendments: Mapping[datetime | None, Amendments] | None = None,
+    before: Callable[[State], None] = lambda state: None,
 ) -> Iterator[Result]:
-    """Yield each window's result, in order, without plots. `amendments` are keyed by the end of their window."""
-    results = run(plan_windows(monitor, windows) if windows else (), plots=False, amendments=amendments)
+    """Yield each window's result, in order, without plots. `amendments` are keyed by the end of their window.
+
+    `before` is given the state that each window is judged in.
+    """
+    results = run(plan_windows(monitor, windows) if windows else (), plots=False, amendments=amendments, before=before)
     for done, result in enumerate(results, start=1):
         yield result
         if progress:
@@ -64,10 +68,12 @@ def run(
     *,
     plots: bool = True,
     amendments: Mapping[datetime | None, Amendments] | None = None,
+    before: Callable[[State], None] = lambda state: None,
 ) -> Iterator[Result]:
     """Measure windows and judge each after those before it. With a history, the state between them is stored."""
     state = State()
     for measurement in measure(plans, progress, plots=plots):
+        before(state)
         result, state = judge_and_locate(state, measurement, (amendments or {}).get(measurement.end))
         yield result
 

@@ -16,20 +16,29 @@ from driftmon.explain.onsets import first_of_trend
 from driftmon.measuring.measurement import Measurement
 from driftmon.result import CheckKey, Incident, Result
 
+MOST_COLUMNS = 4  # of one incident, that are searched
+
 Courses = Mapping[CheckKey, tuple[Recent, Statistics]]  # a drift check's recent windows, and its position in this one
 
 
 def subjects(incident: Incident) -> list[Subject]:
-    """Return what to search for: the change in the column that is most to blame, or in either of two related ones."""
-    if not (incident.checks and incident.features) or incident.kind == "performance":
-        return []
-    kind = incident.checks[0][0]
-    if kind in ("schema", "coverage"):
+    """Return what to search for: the changes in the columns that are most to blame, in that order."""
+    if not incident.checks or incident.kind == "performance" or incident.checks[0][0] in ("schema", "coverage"):
         return []
     # A check of several columns also names those that only show the change in another.
-    alone = {feature for own, feature, _ in incident.checks if feature and own not in ("joint", "relation")}
-    suspects = incident.features[: 2 if kind in ("joint", "relation") else 1]
-    return [Subject(kind, name, tuple(sorted(alone.intersection(incident.features) - {name}))) for name in suspects]
+    alone = {name: kind for kind, name, _ in reversed(incident.checks) if name and kind not in ("joint", "relation")}
+    changed = alone.keys() & incident.features
+    return [
+        Subject(alone.get(name, incident.checks[0][0]), name, tuple(sorted(changed - {name})))
+        for name in incident.features[:MOST_COLUMNS]
+    ]
+
+
+def _chosen(window: Measurement, incident: Incident) -> Location | None:
+    """Return the location of the column that is most to blame, or else a plain change in part of another."""
+    found = {location.subject: location for location in window.locations if location.found}
+    located = (found[subject] for subject in subjects(incident) if subject in found)
+    return next((own for own in located if own.subject.column == incident.features[0] or own.effect), None)
 
 
 def unlocated(window: Measurement, result: Result) -> list[Subject]:
@@ -44,8 +53,7 @@ def with_location(window: Measurement, slow: Courses, incident: Incident, before
 
     `slow` has the drift checks that took no step in this window.
     """
-    found = {location.subject: location for location in window.locations if location.found}
-    location = next((found[subject] for subject in subjects(incident) if subject in found), None)
+    location = _chosen(window, incident)
     onset, began, zone = location.onset if location else None, None, ZoneInfo(window.zone)
     if before:
         same = not {*incident.features[:1]}.isdisjoint(before.features)
@@ -86,6 +94,8 @@ def _sentence(incident: Incident, location: Location | None, when: str | None, *
         return incident.summary
     if location and location.effect and whole and (where or location.onset):
         column, others = location.subject.column, location.subject.others
+        if incident.features[0] in others:  # that one changed too, and elsewhere
+            return f"{incident.summary}. {column} {location.effect} {place}"
         also = [name for name in incident.features if name in others]
         return f"{column} {location.effect} {place}" + (f". Also in {words.listing(also)}" if also else "")
     return f"{incident.summary}. " + (f"The change lies {place}" if where else f"It began at {when}")

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections import deque
 from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
@@ -131,6 +132,9 @@ def backtest(
     start: Annotated[str, typer.Option(metavar="TIME", help="The first window's start.", show_default=False)],
     end: Annotated[str, typer.Option(metavar="TIME", help="No window ends after this.", show_default=False)],
     as_json: Annotated[bool, typer.Option("--json", help="Print only the results, as JSON Lines.")] = False,
+    plant: Annotated[
+        bool, typer.Option("--plant", help="Also plant changes and faults in one window, to show what would be missed.")
+    ] = False,
     html: Html = None,
     fail_on: FailOn = None,
 ) -> None:
@@ -138,18 +142,21 @@ def backtest(
     from rich.console import Console
 
     from driftmon import pipeline
+    from driftmon.alerting.state import State
     from driftmon.operations.accepting import acceptances
+    from driftmon.operations.sensitivity import CANDIDATES, sensitivity
+    from driftmon.outputs.sensitivity import print_sensitivity
     from driftmon.outputs.terminal import print_backtest, progress_bar
     from driftmon.windows import parse_moment, windows_between
 
-    results = []
+    results, states = [], deque[State](maxlen=CANDIDATES)
     with loaded(config) as monitor, progress_bar("Backtest") as progress:
         if monitor.window is None:
             raise ConfigError(f"{config} has no windows to replay. Set `time_column`, or use `driftmon check`.")
         first, last = (parse_moment(given, monitor.timezone) for given in (start, end))
         if not (windows := windows_between(first, last, monitor.window, monitor.timezone)):
             raise ConfigError(f"No whole window of {monitor.window} lies from {start} to {end}. Give a later --end.")
-        for result in pipeline.backtest(monitor, windows, progress, acceptances(monitor)):
+        for result in pipeline.backtest(monitor, windows, progress, acceptances(monitor), states.append):
             results.append(result)
             if as_json:
                 _show(result, as_json)
@@ -159,6 +166,15 @@ def backtest(
         from driftmon.outputs.report import render_backtest
 
         _save(render_backtest(results), html)
+    if plant:
+        with progress_bar("Planting faults") as progress:
+            found = sensitivity(monitor, results, states, progress)
+        if as_json:
+            print(json.dumps({"sensitivity": found.to_dict()}, allow_nan=False), flush=True)
+        else:
+            print_sensitivity(found, Console())
+    elif not as_json:
+        log.info("A quiet backtest may be a blind one. To see what this monitor would miss, add --plant.")
     _fail_on(fail_on, results)
 
 

@@ -147,11 +147,14 @@ class Change:
         within, beyond = self.changed(counts) * (counts[0] + counts[1])
         # Most rows may have drifted a little besides. But to say that only a few did not change takes more.
         allowed = 0.6 if inside.sum() < outside.sum() else 0.35
+        # Values that are wholly new inside and unseen outside settle it, however far the rest has drifted.
+        (now, elsewhere), usual = self.changed(counts), self._rates(counts)[2][0]
+        plain = now >= 0.9 and max(elsewhere, usual) <= 0.02 and inside.sum() < 2 * outside.sum()
         return (
             self.differs(inside, outside, ratio=0.25, z=z)
             and within >= 1.5 * beyond
             # The marks were chosen for the rows inside, and might miss how the others changed.
-            and self.column.distance(outside) < allowed * self.column.distance(inside)
+            and (plain or self.column.distance(outside) < allowed * self.column.distance(inside))
         )
 
 

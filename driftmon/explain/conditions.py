@@ -59,6 +59,9 @@ class LabelColumn:
         names, cells = self._common
         return condition.of_labels(Labels(cells, names))
 
+    def plainest(self, condition: Condition) -> Condition:
+        return condition
+
     def best(self, change: Change, rows: Ints, *, exact: bool = False) -> Found | None:
         names, cells = self._common
         if not names:
@@ -95,6 +98,11 @@ class NumberColumn:
     def rows(self, condition: Condition) -> Mask:
         return condition.of_numbers(self.values)
 
+    def plainest(self, condition: Condition) -> Condition:
+        """Spell a range that holds a single value as that value."""
+        inside = self.values[self.rows(condition)]
+        return Condition(self.name, low=float(inside[0]), high=float(inside[0])) if not np.ptp(inside) else condition
+
     def best(self, change: Change, rows: Ints, *, exact: bool = False) -> Found | None:
         edges, cells = self._cells
         if len(edges) < 2:
@@ -127,8 +135,6 @@ class NumberColumn:
             return None
         low = self._between(distinct[start - 1], distinct[start]) if start else None
         high = self._between(distinct[end], distinct[end - 1]) if end < size else None
-        if end - start == 1 and low is not None and high is not None:
-            low = high = float(distinct[start])
         return Found(Condition(self.name, low=low, high=high), strengths.max() - rough.cost, rough.cost)
 
     def _between(self, outside: float, inside: float) -> float:

@@ -8,6 +8,7 @@ from driftmon.explain.changes import Mask
 from driftmon.summaries.anonymous import SHARED_ROWS
 from driftmon.summaries.profile import present
 
+EMPTY = "is empty"
 NEARLY_ALL = 0.9
 LEAST_FACTOR = 3.0
 _LEVELS = np.linspace(0.1, 0.9, 9)
@@ -17,7 +18,7 @@ def effect(column: Numbers | Labels, now: Mask, before: Mask) -> str | None:
     """Complete the sentence "amount ...", given the changed rows and the reference's rows that are like them."""
     known = present(column)
     if 1 - known[now].mean() >= NEARLY_ALL > 1 - known[before].mean():
-        return "is empty"
+        return EMPTY
     values = column.codes if isinstance(column, Labels) else column.values
     new, old = values[now & known], values[before & known]
     if min(len(new), len(old)) < SHARED_ROWS or known[now].mean() < NEARLY_ALL * known[before].mean():

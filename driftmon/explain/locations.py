@@ -10,7 +10,7 @@ import numpy as np
 from driftmon.columns import Column, Floats, Labels, Numbers, Vectors
 from driftmon.explain.changes import Binned, Change, Mask
 from driftmon.explain.conditions import Condition, LabelColumn, NumberColumn
-from driftmon.explain.effects import effect
+from driftmon.explain.effects import EMPTY, effect
 from driftmon.explain.onsets import STEPS, find_onset, since
 from driftmon.explain.slices import Search, Slice
 from driftmon.result import DRIFT_KINDS, CheckKind
@@ -110,6 +110,8 @@ def locate(samples: Samples, subject: Subject) -> Location:
         began = from_micros(micros(samples.start) + round(onset * 1e6), "UTC")
     share = np.all([meets(samples.live.columns[own.column], own) for own in conditions], axis=0).mean()
     said = effect(changed, rows & live, rows & ~live if (rows & ~live).sum() >= 20 else ~live)
+    said = said if subject.kind != "missing" or said == EMPTY else None  # the gaps were located, and not the values
+    conditions = [search.columns[own.column].plainest(own) for own in conditions]
     return Location(subject, tuple(conditions), round(float(share), 4), began, said)
 
 

@@ -13,6 +13,7 @@ from driftmon.explain.conditions import Condition, Found, LabelColumn, NumberCol
 
 BEAM = 3  # the best single conditions, each of which is tried with a second
 SHORTLIST = 12  # the columns that may give that second
+LARGEST_SHARE = 0.9  # a change in more of the rows than this is everywhere
 CONFIRMING_Z = 3.5  # chance passes this in one search of 4,000
 
 Slice = Sequence[Condition]
@@ -44,7 +45,7 @@ class Search:
             change = change.column.change_in(inside & seen, ~inside & seen)
             search = replace(self, columns={name: self.columns[name] for name in shortlist})
         inside = self.rows(self.fitted(conditions, change, seen))
-        if not change.lies_in(inside & unseen, ~inside & unseen, CONFIRMING_Z):
+        if inside[among].mean() > LARGEST_SHARE or not change.lies_in(inside & unseen, ~inside & unseen, CONFIRMING_Z):
             return None
         change = change.column.change_in(inside & among, ~inside & among)
         conditions = self.fitted(conditions, change, among)

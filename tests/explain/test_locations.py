@@ -181,3 +181,11 @@ def test_slow_drift_is_dated_to_the_window_in_which_it_set_off(tmp_path):
 )
 def test_a_trend_needs_calm_before_it(course, first):
     assert first_of_trend(np.arange(9.0), np.array(course, float)[:, None]) == first
+
+
+def test_a_fault_in_a_slice_is_told_behind_a_larger_one_everywhere():
+    live = payments(1).assign(fee=np.nan)
+    live.loc[live.eval("country == 'DE' and app == 'ios'"), "amount"] = np.nan
+    incident = driftmon.compare(payments(0), live).incidents[0]
+    assert incident.features[:2] == ("fee", "amount")
+    assert ". amount is empty where app is ios and country is DE (" in incident.summary
