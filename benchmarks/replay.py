@@ -18,11 +18,11 @@ import pandas as pd
 
 from benchmarks.tables import FLIGHT_FEATURES, flights, weather
 from driftmon.config import as_monitor
+from driftmon.operations.faults import CLOSE, COLUMN_FAULTS, COPY, FAULTS, ROW_FAULTS
 from driftmon.pipeline import backtest
 from driftmon.windows import parse_moment, windows_between
 
 SHARED = ["hotel_bookings", "beijing_air", "bike_sharing", "electricity"]
-CLOSE = 0.7  # the rank correlation, in the reference, of a closely related column
 MANY = 20  # distinct values in the reference, above which a numeric column is a quantity and no flag or code
 
 
@@ -43,50 +43,17 @@ def seen_tables(shared):
     return {"flights": timed_flights, "weather": timed_weather, **series}
 
 
-def _some(rows, share, random):
-    return random.permutation(len(rows)) < max(1, round(share * len(rows)))
-
-
-def _shuffled(values, random):
-    order, hit = np.arange(len(values)), _some(values, 0.5, random)
-    order[hit] = random.permutation(order[hit])
-    return values.iloc[order].set_axis(values.index)
-
-
-def _renamed(values, random):
-    label = random.choice(values.dropna().to_numpy())  # of a random row
-    return values.mask(values == label, f"{label}_v2")
-
-
-# Each fault of a column, with the columns that it is defined for.
-COLUMN_FAULTS = {
-    "times 100": ("numbers", lambda values, random: values * 100),
-    "divided by 60": ("numbers", lambda values, random: values / 60),
-    "a fifth null": ("all", lambda values, random: values.mask(_some(values, 0.2, random))),
-    "a fifth zero": ("numbers", lambda values, random: values.mask(_some(values, 0.2, random), 0)),
-    "-999 in 2%": ("numbers", lambda values, random: values.mask(_some(values, 0.02, random), -999)),
-    "stuck": ("all", lambda values, random: values.mask(values.notna(), values.dropna().iloc[0])),
-    "8% UNKNOWN": ("text", lambda values, random: values.mask(_some(values, 0.08, random), "UNKNOWN")),
-    "a label renamed": ("text", _renamed),
-    "half shuffled": ("related", _shuffled),
-}
-WINDOW_FAULTS = {
-    "three quarters lost": lambda rows, before, random: rows[_some(rows, 0.25, random)],
-    "30% doubled": lambda rows, before, random: pd.concat([rows, rows[_some(rows, 0.3, random)]]),
-    "a copy": lambda rows, before, random: before,
-}
-FAULTS = [*COLUMN_FAULTS, *WINDOW_FAULTS]
-
-
 def plant(fault, rows, before, columns, random):
     """Return the rows with the fault in them, and its column. Return None if it would change nothing."""
-    if fault in WINDOW_FAULTS:
-        changed = WINDOW_FAULTS[fault](rows, before, random)
+    if fault not in COLUMN_FAULTS:
+        changed = before if fault == COPY else rows.iloc[ROW_FAULTS[fault](len(rows), random)]
         return (changed, None) if len(changed) else None
     kind, change = COLUMN_FAULTS[fault]
     for name in map(str, random.permutation(columns[kind])):
-        if rows[name].notna().any() and not (changed := change(rows[name], random)).equals(rows[name]):
-            return rows.assign(**{name: changed}), name
+        if (own := rows[name]).notna().any():
+            values = own.to_numpy() if own.dtype == float else own.to_numpy(object, na_value=None)
+            if not (changed := pd.Series(change(values, random), own.index, own.dtype)).equals(own):
+                return rows.assign(**{name: changed}), name
     return None
 
 
