@@ -10,6 +10,8 @@ from driftmon.outputs.report.charts import Easel, Picture, histograms, quantiles
 from driftmon.outputs.report.trends import trend
 from driftmon.result import DRIFT_KINDS, Check, CheckKey, Result
 
+NARROW_LABEL = 24  # characters
+
 
 @dataclass(frozen=True)
 class Bar:
@@ -27,6 +29,11 @@ class Bars:
     rows: Sequence[Bar]
     longest: float  # the value of a bar of full length
     baseline: str = "reference"
+
+    @property
+    def wide(self) -> bool:
+        """Whether its labels are too long for a third of the page."""
+        return any(len(row.label) > NARROW_LABEL for row in self.rows)
 
 
 @dataclass(frozen=True)
@@ -46,7 +53,8 @@ def groups(result: Result) -> list[list[Check]]:
     found: dict[tuple[bool, str | None, str | None], list[Check]] = {}
     for check in result.checks:
         found.setdefault((check.kind == "joint", check.feature, check.segment), []).append(check)
-    leaders = (finding.check for column in findings.alarms(result) for finding in column)
+    listed = [*(findings.alarms(result, own.checks) for own in result.incidents), findings.other_alarms(result)]
+    leaders = (finding.check for columns in listed for column in columns for finding in column)
     places: dict[CheckKey, int] = {check.key: at for at, check in enumerate(leaders)}
 
     def order(checks: Sequence[Check]) -> tuple[bool, int, bool]:
