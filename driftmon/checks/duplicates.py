@@ -55,7 +55,7 @@ def _repeats(windows: Windows) -> Test:
     # Rows also coincide by chance, and in a window larger than any before, the pairs that can do so grow as a square.
     shares[:-1] = 1 - (1 - shares[:-1]) ** max(1.0, rows[-1] / rows[:-1].max()) ** 2
     return share_test(
-        "repeated", shares, windows["distinct"], SPOILT, "distinct rows came more than once", early="warn"
+        "repeated", shares, windows["distinct"] - 0.5, SPOILT, "distinct rows came more than once", early="warn"
     )
 
 

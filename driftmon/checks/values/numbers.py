@@ -15,6 +15,7 @@ from driftmon.summaries.values import Values
 
 LOG_VARIANCE = 1 / math.log(2) ** 2  # of the base-2 logarithm of a count, times that count
 SIZE_VARIANCE = 6.0  # of a median's base-2 logarithm, times its rows, if values vary by a factor of four
+END_VARIANCE = 0.4  # of the base-2 logarithm of the largest of about a hundred lognormal values
 GLIMPSE = 2000
 DIGITS = 6  # float32 holds no more
 UNROUNDED = -400  # stands for the last place of a value that uses all its digits
@@ -171,15 +172,20 @@ def _range_tests(windows: Windows) -> Iterator[Test]:
     rows = windows["rows"]
     least, most = -upper_quartile(-low), upper_quartile(high)
     width = most - least
-    if not width or usual_of(windows["top"]) >= 1:  # a constant has no range to go by, but it has a size
+    if not (
+        varies := width > 0 and usual_of(windows["top"]) < 1
+    ):  # a constant has no range to go by, but it has a size
         width = max(width, abs(most)) or 1.0
-    variances = LOG_VARIANCE / (rows * (1 - usual_of(windows["top"])) + 0.5)  # the range rests on the rows that vary
+    # The range rests on the rows that vary, and each end on a hundredth of the rows, or on one.
+    variances = LOG_VARIANCE / (rows * (1 - usual_of(windows["top"])) + 0.5) + END_VARIANCE / np.maximum(rows / 100, 1)
     for name, end, quartile, other_end in (("below", low, upper, high), ("above", high, lower, low)):
         # A column that widens does so on both sides, and far values leave the other side as it was. A normal range is
         # about 6 times the span from the median to a quartile, and 3 times that from there to the end.
         own = np.minimum(6 * np.abs(quartile - middle), 3 * np.abs(other_end - quartile))
-        widths = np.maximum(width, own)
-        far = np.log2(np.maximum(np.abs(end - quartile), widths)) - np.log2(widths)
+        # A skewed column's short side is held to its own usual reach.
+        reach = np.abs(end - quartile)
+        widths = np.maximum(np.clip(2 * upper_quartile(reach), width / 4, width) if varies else width, own)
+        far = np.log2(np.maximum(reach, widths)) - np.log2(widths)
         said = "values reach {}, and usually lie between {} and {}".format(*words.numbers(end[-1], least, most))
         yield Test(name, LINEAR, far, variances, FAR, saying(said))
     if not np.nanmax(windows["negative"][:-1], initial=0):
