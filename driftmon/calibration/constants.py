@@ -71,6 +71,9 @@ MISMATCHED = (0.3, 0.35)
 RELATION_LENIENCY = 20
 # The share of texts whose form has changed. It also follows the mix of rows a little.
 RESHAPED = (0.2, 0.3)
+# Gaps alarm at this many times the most that a month of sound windows has had, however wide the bound. Without it, the
+# cancellations of one January let half the flights go unreported.
+RECORD_RATIO = 3
 # A value that holds this many times its usual share is a fill, and not a shift in the population.
 FILL_RATIO = 3
 # Where new labels are routine, their sizes are heavy-tailed. One stands out at this many times their upper quartile.
@@ -84,7 +87,8 @@ RARE_RATE = 1.6
 # In doublings of the usual range: values lie about 3, or 4, whole ranges from the quartile on the other side.
 FAR = (1.5, 2.0)
 # In doublings of the rows. Holidays take a third off the flights. A surge is seldom a fault unless rows are repeated.
-FEWER_ROWS, MORE_ROWS = (0.7, 1.0), (1.0, 3.0)
+# One lost file of two is critical.
+FEWER_ROWS, MORE_ROWS = (0.7, 0.9), (1.0, 3.0)
 # The share of the usual rows whose time is now empty. Clocks that go forward leave one part in 24 empty.
 EMPTY_TIME = (0.08, 0.2)
 # Two columns are related, or a column follows the time, from this rank correlation on.

@@ -73,4 +73,4 @@ def _copies(windows: Windows) -> Iterator[Test]:
     largest[0] = np.nan
     original = starts[int(overlaps[-1].argmax())]
     when = f"the window of {original.astimezone(windows.recent.start.tzinfo):%Y-%m-%d %H:%M}" if original else "another"
-    yield share_test("copy", largest, (prints[:, 0] > 0).sum(1), COPIED, f"rows are copies from {when}")
+    yield share_test("copy", largest, (prints[:, 0] > 0).sum(1), COPIED, f"rows are copies from {when}", against="")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from driftmon.calibration.constants import SOUND_WINDOWS, SPOILT
+from driftmon.calibration.constants import FOREIGN, SOUND_WINDOWS, SPOILT
 from driftmon.calibration.evidence import Bounds, Evidence, FittedTest, Outcome, TestResult, run_tests
 from driftmon.calibration.variation import Variation
 from driftmon.checks.common import blank_check, too_alike, too_few
@@ -44,7 +44,9 @@ def fit(reference: ColumnData, settings: Settings) -> EvaluateColumn:
 def judge(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
     """The score is the share of the usual values that are lost. Fewer gaps than usual score 0."""
     windows = Windows(statistics, recent)
-    test = share_test("empty", windows["share"], windows["rows"], SPOILT, "values are empty", total_alarms=True)
+    shares = windows["share"]
+    least = SPOILT if shares[:-1].any() else (FOREIGN[0], SPOILT[1])  # in a column that never has gaps, fewer matter
+    test = share_test("empty", shares, windows["rows"], least, "values are empty", capped=True)
     if isinstance(found := windows.judge([test]), str):
         return found
     return [replace(own, distance=abs(own.details["live_share"] - own.details["reference_share"])) for own in found]

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from driftmon.calibration.bounds import median, upper_bound
-from driftmon.calibration.constants import KNOWN_WINDOWS, SOUND_SHARE, UNSEEN_WINDOWS
+from driftmon.calibration.constants import KNOWN_WINDOWS, RECORD_RATIO, SOUND_SHARE, SOUND_WINDOWS, UNSEEN_WINDOWS
 from driftmon.calibration.evidence import Outcome
 from driftmon.checks.recent import Recent, Statistics
 from driftmon.columns import Floats
@@ -57,7 +57,7 @@ class Test:
     details: Mapping[str, Any] = field(default_factory=dict)
     columns: Sequence[str] = ()
     explained_by_events: bool = False
-    total_alarms: bool = False  # a share of 1 may alarm even if the bound lies beyond it
+    capped: bool = False  # a share far past any before it, or of 1, may alarm even if the bound lies beyond it
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,11 @@ class Windows:
     def _outcome(self, test: Test, usual: float, bound: float) -> Outcome:
         live, early = float(test.values[-1]), self.known < KNOWN_WINDOWS
         learnt = test.scale.score(test.scale.back(bound), usual)
-        if test.total_alarms and learnt > 1 and self._total_is_rare(test):
+        if test.capped and len(past := test.values[:-1]) >= SOUND_WINDOWS / 2:
+            chance = upper_bound(np.array([test.scale.forward(usual)]), 0.0, test.variances[-1], self.recent.alpha)
+            record = RECORD_RATIO * test.scale.score(float(np.nanmax(past)), usual)
+            learnt = min(learnt, max(record, test.scale.score(test.scale.back(float(chance)), usual)))
+        if test.capped and learnt > 1 and self._total_is_rare(test):
             learnt = 1.0
         warning, critical = test.least
         if critical is None or (early and test.early != "page"):
@@ -180,12 +184,18 @@ def _alike(
 
 
 def share_test(
-    name: str, shares: Floats, rows: Floats, least: tuple[float, float | None], what: str, **more: Any
+    name: str,
+    shares: Floats,
+    rows: Floats,
+    least: tuple[float, float | None],
+    what: str,
+    against: str = ", against {} usually",
+    **more: Any,
 ) -> Test:
     """Return the test of a rise in a share of `rows` independent rows. `what` completes "20% of ..."."""
 
     def sentence(live: float, usual: float) -> str:
-        return f"{words.percent(live)} of {what}, against {words.percent(usual)} usually"
+        return f"{words.percent(live)} of {what}" + against.format(words.percent(usual))
 
     details = {"counted": what, **more.pop("details", {})}
     return Test(name, SHARE, shares, 0.25 / rows, least, sentence, details=details, **more)

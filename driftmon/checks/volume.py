@@ -183,7 +183,9 @@ def _judge_segment(statistics: Statistics, recent: Recent) -> list[Outcome] | st
     details = {"counted": what, "reference_share": usual, "live_share": statistics["share"]}
     # A count of zero is likelier than the usual variance, 1 / (4 rows), would say, so twice that is taken.
     least = 0.95, 0.95 if usual >= FOREIGN[0] else None
-    test = Test("share", SHARE, 1 - shares, 0.5 / rows, least, sentence, "page", details, (), True, True)
+    test = Test(
+        "share", SHARE, 1 - shares, 0.5 / rows, least, sentence, details=details, explained_by_events=True, capped=True
+    )
     return windows.judge([test])
 
 

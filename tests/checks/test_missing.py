@@ -47,3 +47,11 @@ def test_gaps_that_last_never_become_usual(tmp_path, step, status):
 def test_gaps_that_come_every_sunday_are_a_habit_on_sundays_only(tmp_path):
     results = replay(tmp_path, lambda day, rows: gaps(2)(rows) if day % 7 == 6 or day == 16 else rows, days=21)
     assert [day for day, result in enumerate(results, 14) if broken(result)] == [16]
+
+
+def test_stormy_days_do_not_hide_a_far_larger_loss(tmp_path):
+    def change(day, rows):
+        return gaps(3 if day == 28 else 12 if day % 3 == 0 else 200)(rows)
+
+    check = check_of(replay(tmp_path, change, days=29, reference=28)[0], "missing", "margin")
+    assert (check.status, check.thresholds.critical) == ("critical", pytest.approx(3 * (1 / 12 - 0.005) / 0.995, 1e-4))

@@ -22,6 +22,7 @@ FAULTS = {
     "a lost sign": ("price", lambda t: t.price.mask(every(t, 10), -t.price), "negative", "10% of values are negative"),
     "zeros": ("margin", lambda t: t.margin.mask(every(t, 5), 0), "zero", "20% of values are exactly 0"),
     "a mean": ("price", lambda t: t.price.mask(every(t, 4), 52.125), "spike", "25% of values are exactly 52.125"),
+    "a cap": ("margin", lambda t: t.margin.clip(upper=2), "clipped", "at an end of the range"),
     "a stuck label": ("shop", lambda t: "a", "stuck", "one value holds 100%"),
     "stuck hours": ("items", lambda t: t["items"].mask(t.time.dt.hour > 14, 1), None, "of "),
     "a new label": ("shop", lambda t: t.shop.mask(every(t, 10), "?"), "new", "10% of values are the new label '?'"),
@@ -40,10 +41,12 @@ def test_a_fault_is_critical_and_named(tmp_path, fault):
     assert said in check.explanation
 
 
-def test_a_number_that_is_stuck_for_four_hours_is_told_by_its_time(tmp_path):
-    # The largest value is no spike, since a cap gathers rows by nature.
-    result = last_day(tmp_path, lambda t: t.assign(margin=t.margin.mask(t.time.dt.hour.between(8, 11), t.margin.max())))
-    check, share = check_of(result, "values", "margin"), orders(14).time.dt.hour.between(8, 11).mean()
+def test_a_label_that_is_stuck_for_four_hours_is_told_by_its_time(tmp_path):
+    def usual(day, rows):
+        return rows.assign(till=(rows.index % 30).map("t{}".format))
+
+    result = last_day(tmp_path, lambda t: t.assign(till=t.till.mask(t.time.dt.hour.between(8, 11), "t3")), usual)
+    check, share = check_of(result, "values", "till"), orders(14).time.dt.hour.between(8, 11).mean()
     assert (check.status, check.details["test"]) == ("critical", "run")
     assert check.details["live_share"] == pytest.approx(share, rel=1e-3)
 
@@ -57,7 +60,6 @@ SHIFTS = {
     "another mix": lambda t: t.assign(shop=t.shop.mask(every(t, 2), "f")),
     "a hair": lambda t: t.assign(items=t["items"] + 1e-6, price=t.price + 1e-6),
     "float32": lambda t: t.assign(price=t.price.astype("float32").astype(float)),
-    "a cap": lambda t: t.assign(margin=t.margin.clip(upper=2)),
 }
 
 

@@ -6,7 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from driftmon.calibration.constants import CORROBORATED, FAR, FILL_RATIO, FOREIGN, RESCALED, SOUND_SHARE, SPOILT
+from driftmon.calibration.constants import (
+    BURST_RATIO,
+    CORROBORATED,
+    FAR,
+    FILL_RATIO,
+    FOREIGN,
+    RESCALED,
+    SOUND_SHARE,
+    SPOILT,
+)
 from driftmon.checks.series import LINEAR, Test, Windows, figure, saying, share_test, upper_quartile, usual_of
 from driftmon.columns import Floats
 from driftmon.explain import words
@@ -192,10 +201,10 @@ def _range_tests(windows: Windows) -> Iterator[Test]:
         sentinels = windows["sentinel"]
         what = f"values are {words.exact(low[-1])}" if sentinels[-1] and low[-1] < 0 else "values are negative"
         yield share_test("negative", sentinels, rows * np.inf, CORROBORATED, what)
-        # A temperature wanders across zero. A steady column whose values come back mirrored has lost its sign.
-        steady = upper_quartile(lower) + upper_quartile(-lower) <= usual_of(upper - lower) / 2
-        if steady and abs(windows["negative_size"][-1] - usual_of(windows["size"])) <= 1:
-            yield share_test("negative", windows["negative"], rows, FOREIGN, "values are negative", early="warn")
+    # A temperature wanders across zero. A steady column whose values come back mirrored has lost its sign.
+    steady = upper_quartile(lower) + upper_quartile(-lower) <= usual_of(upper - lower) / 2
+    if least >= 0 and steady and abs(windows["negative_size"][-1] - usual_of(windows["size"])) <= 1:
+        yield share_test("negative", windows["negative"], rows, FOREIGN, "values are negative", early="warn")
     if least >= 0 and usual_of(high) >= 0.5 and most <= 1 and usual_of(windows["distinct"]) > SHARED_ROWS:
         yield share_test("bounds", windows["above_one"], rows, FOREIGN, "values are above 1")  # a probability
 
@@ -210,15 +219,18 @@ def _fill_tests(windows: Windows) -> Iterator[Test]:
         if not upper_quartile(windows["zero"]) and windows.live["top"] < 1 and usual_of(windows["high"]) != 1:
             yield share_test("zero", windows["zero"], windows["rows"], SPOILT, "values are exactly 0", early="wait")
         return
-    value = windows.live.get("spike_value")
+    top, value = usual_of(windows["top"]), windows.live.get("spike_value")
     named = "one and the same" if value is None else f"exactly {words.exact(value)}"
-    fills = {"zero": "exactly 0", "spike": named}
-    if windows["spread"][-1] < usual_of(windows["spread"]) - 1:  # a column that narrows gathers on few values by itself
-        del fills["spike"]
-    for name, what in fills.items():
-        shares = windows[name]
-        usual = usual_of(shares if name == "zero" else windows["top"])
-        tripled = (FILL_RATIO - 1) * usual / (1 - usual)
-        if tripled < 1:
-            least = max(SPOILT[0], tripled), max(SPOILT[1], tripled)
-            yield share_test(name, shares, windows["rows"], least, f"values are {what}", early="wait")
+    commonest = f", and usually no value holds over {words.percent(top)}"
+    fills = [("zero", windows["zero"], FILL_RATIO, "exactly 0", ", against {} usually")]
+    if not windows["spread"][-1] < usual_of(windows["spread"]) - 1:  # a column that narrows gathers on few values
+        fills.append(("spike", windows["spike"], FILL_RATIO, named, commonest))
+    if windows.live["top"] > max(windows.live["spike"], windows.live["zero"]):  # at an end, it takes a far larger pile
+        fills.append(
+            ("clipped", windows["top"], FILL_RATIO * BURST_RATIO, "one and the same, at an end of the range", commonest)
+        )
+    for name, shares, ratio, what, against in fills:
+        usual = usual_of(shares) if name == "zero" else top
+        if (rise := (ratio - 1) * usual / (1 - usual)) < 1:
+            least = max(SPOILT[0], rise), max(SPOILT[1], rise)
+            yield share_test(name, shares, windows["rows"], least, f"values are {what}", against, early="wait")
