@@ -258,6 +258,54 @@ def monitor():
     return page("driftmon-monitor", "driftmon: monitor", variables, panels).annotation(changes(own))
 
 
+def performance():
+    own = 'monitor="$monitor"'
+    chosen = f'{own}, feature="$metric", segment=""'
+
+    def metric(kind, side, legend):
+        return ranged(over_time(f'driftmon_performance{{{chosen}, kind="{kind}", side="{side}"}}', "feature"), legend)
+
+    estimate = [("live", "estimated"), ("low", "estimate: low"), ("high", "estimate: high")]
+    over = lines(
+        "Metric over time",
+        "Labels are drawn when they came. The estimate is drawn at once, with its 90% interval.",
+        metric("performance", "live", "from labels"),
+        metric("performance", "reference", "reference"),
+        *(metric("estimated_performance", side, legend) for side, legend in estimate),
+        width=24,
+    ).min(None)
+    for query in "BDE":
+        over.override_by_query(
+            query, [model.DynamicConfigValue("custom.lineStyle", {"fill": "dash", "dash": [10, 10]})]
+        )
+
+    def column(kind, side):
+        return now(f'driftmon_performance{{{own}, kind="{kind}", side="{side}"}}', "feature, segment"), {}
+
+    columns = {"Reference": ("performance", "reference"), "From labels": ("performance", "live")}
+    columns["Estimated"] = "estimated_performance", "live"
+    coverage = ranged(over_time(f"driftmon_label_coverage{{{own}}}", "side"), "{{side}}")
+    labelled = now(f"driftmon_labelled_window_end_timestamp_seconds{{{own}}}", "monitor")
+    cost = {"Cost": (now(f"driftmon_feature_cost{{{own}}}", "feature"), {})}
+    panels = [
+        open_incidents(f"{{{own}}}").title("Incidents and their cost").height(6),
+        over,
+        listing("Metrics", "Of all rows and each segment.", 12, {name: column(*of) for name, of in columns.items()}),
+        listing("Cost by feature", "The likely rise in the share of wrong classes, or in absolute error.", 12, cost),
+        lines(
+            "Label coverage", "In the newest window, and in the newest whose labels are due.", coverage, width=18
+        ).unit("percentunit"),
+        number("Labelled until", "The end of the newest window with a verdict.", f"{labelled} * 1000", width=6)
+        .unit("dateTimeAsIso")
+        .height(8),
+    ]
+    variables = [
+        variable("monitor", "driftmon_label_coverage", "monitor"),
+        variable("metric", f"driftmon_performance{{{own}}}", "feature"),
+    ]
+    return page("driftmon-model", "driftmon: model", variables, panels).annotation(changes(own))
+
+
 def changes(labels):
     """Marks the step in which a model version or a config first appears."""
     info, by = f"driftmon_info{{{labels}}}", "model_version, config"
@@ -275,7 +323,7 @@ def document(builder):
 
 
 def documents():
-    return {"fleet.json": document(fleet()), "monitor.json": document(monitor())}
+    return {"fleet.json": document(fleet()), "monitor.json": document(monitor()), "model.json": document(performance())}
 
 
 if __name__ == "__main__":

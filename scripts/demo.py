@@ -1,4 +1,7 @@
-"""`make demo`: runs the flights monitor's real DAG in Airflow, on SQLite, for the blizzard of 8 February 2013."""
+"""`make demo`: runs the flights monitor's real DAG in Airflow, on SQLite, for the blizzard of 8 February 2013.
+
+It then runs the monitor of a model, on a day when an input is broken and the labels have yet to come.
+"""
 
 import os
 import subprocess
@@ -8,6 +11,7 @@ from pathlib import Path
 from rich.console import Console
 
 from driftmon.config import load_monitor
+from driftmon.operations import demo_model
 from driftmon.operations.demo import BLIZZARD_END, lay_out
 from driftmon.outputs import history
 from driftmon.outputs.metrics import Metric, read_gauge
@@ -49,6 +53,15 @@ def main():
     published = read_gauge(textfile.read_bytes() if textfile.exists() else b"", Metric.WINDOW_END_TIMESTAMP_SECONDS)
     kept = "" if published.get(monitor.name) == end.timestamp() else " (not replaced: a newer window has been checked)"
     print(f"\nMetrics:       {textfile}{kept}\nHistory:       {history.folder(monitor)}\nAirflow's log: {LOG}")
+
+    model = load_monitor(ROOT / "configs/monitors/arrivals.yml")
+    print("\nTraining a model of late arrivals, and emptying one of its inputs on the last day", flush=True)
+    demo_model.lay_out(Path(model.live.path).parent)
+    for text in demo_model.WINDOW_ENDS:
+        end = parse_moment(text, model.timezone)
+        airflow("dags", "test", f"driftmon_{model.name}", end.isoformat())
+    print()
+    print_result(history.recent(model, end, 1)[0], Console())
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import Any
 
 from driftmon.alerting.causes import Alarm, Episode
 from driftmon.alerting.summary import LONGEST
@@ -37,6 +38,7 @@ class ModelState:
     miss: str | None = None  # how the labels last contradicted the estimate, for as long as it is not relied on
     agreeing: int = 0  # windows in a row since then in which they have not
     awaited: Sequence[Awaited] = ()
+    latest: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # each metric in the last window with labels
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,7 @@ def judge_model(
     measured = [_contradicting(own, misses.get(own.check.key)) for own in found.measured]
     if not (estimate.without or window.blank.event) and misses:
         state = _learning(state, next(filter(None, misses.values()), None), window.start)
+    state, measured = _with_latest(state, measured, window.end)
     state, due = _due(state, window, found.labelling)
     scored = [own for own in (*measured, *estimated) if own.check.score is not None and not own.check.segment]
     alone = {own.without[0]: own.cost for own in found.estimates if len(own.without) == 1 and own.without[0] in broken}
@@ -173,6 +176,21 @@ def _distrusted(reading: Reading, miss: str) -> Reading:
     return Reading(Check(check.kind, check.feature, check.segment, reason=reason))
 
 
+def _with_latest(
+    state: ModelState, measured: Sequence[Reading], end: datetime | None
+) -> tuple[ModelState, list[Reading]]:
+    """Give the metrics whose labels are awaited their last known value. With late labels, no other is ever exported."""
+    latest, found = dict(state.latest), []
+    for reading in measured:
+        check, name = reading.check, reading.check.feature or ""
+        if reading.value is not None and end and not check.segment:
+            latest[name] = {"end": end.isoformat(), "value": reading.value, "interval": check.details["interval"]}
+        elif name in latest and not check.segment:
+            reading = replace(reading, check=replace(check, details={**check.details, "latest": latest[name]}))
+        found.append(reading)
+    return replace(state, latest=latest), found
+
+
 def _due(state: ModelState, window: Measurement, labelling: Labelling) -> tuple[ModelState, Awaited | None]:
     """Add this window to those that wait for labels, and return the newest one whose labels should all be there."""
     start, end = window.blank.start, window.blank.end
@@ -189,7 +207,7 @@ def _due(state: ModelState, window: Measurement, labelling: Labelling) -> tuple[
 
 def _faults(found: Performance, due: Awaited | None) -> Iterator[Verdict]:
     """Yield a `coverage` check for the labels, and one for outputs that cannot be used."""
-    labels, outcomes = found.labelling, []
+    labels, outcomes, details = found.labelling, [], {}
     if labels.fault:
         reason = "A model that cannot be judged is always a warning."
         outcomes.append(Outcome("labels", 1.0, Limits(1.0, None), reason, labels.fault))
@@ -201,12 +219,13 @@ def _faults(found: Performance, due: Awaited | None) -> Iterator[Verdict]:
         limits, stopped = Limits(1 - due.needed + 1e-9, None), "labels have stopped: " * (due.coverage < due.needed)
         reason = "Labels are a fault only once they are later than `model.target.within`."
         outcomes.append(Outcome("labels", 1 - due.coverage, limits, reason, stopped + said))
+        details = {"due_coverage": due.coverage}
     if labels.conflicting:
         said = f"{words.percent(labels.conflicting)} of the rows have several labels that differ, and are left out"
         reason = f"Keys with labels that differ warn from {words.percent(FAULTY_OUTPUTS)} of the rows."
         outcomes.append(Outcome("keys", labels.conflicting, Limits(FAULTY_OUTPUTS, None), reason, said))
     if outcomes:
-        yield Verdict(Check("coverage", labels.target)).with_outcomes(outcomes)
+        yield Verdict(Check("coverage", labels.target, details=details)).with_outcomes(outcomes)
     if found.fault:
         reason = "Rows whose outputs cannot be used warn from 1%, and are critical from 20%."
         outcome = Outcome("outputs", found.faulty, UNUSABLE, reason, found.fault, columns=found.outputs)

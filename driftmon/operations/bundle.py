@@ -17,6 +17,7 @@ BUNDLED = (
     "dags/examples/gate_scoring.py",
     "dags/examples/retrain_on_drift.py",
     "dashboards/fleet.json",
+    "dashboards/model.json",
     "dashboards/monitor.json",
     "docs/runbook.md",
 )

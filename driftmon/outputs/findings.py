@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 
 from driftmon.explain import words
-from driftmon.result import STATUS_CODES, Check, CheckKey, Incident, Result, Status
+from driftmon.outputs.model import newest
+from driftmon.result import DRIFT_KINDS, STATUS_CODES, Check, CheckKey, Incident, Result, Status
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Finding:
         drivers = (check.drivers or ())[:3] if check.alarming else ()
         if len(drivers) > 1 and drivers[0] not in notes[0]:
             notes.append(f"drivers: {', '.join(drivers)}")
-        if check.alarming and "reference" in check.details:
+        if check.alarming and check.kind in DRIFT_KINDS and "reference" in check.details:
             notes.append(f"against the {check.details['reference'].replace('_', ' ')} reference")
         if elsewhere := [other.segment for other in self.others if other.segment]:
             notes.append(f"also in {words.listing(elsewhere)}")
@@ -158,6 +159,15 @@ def figure(value: float | None) -> str:
     if value is None:
         return "-"
     return f"{value:.1e}" if 0 < abs(value) < 1e-3 or abs(value) >= 1e6 else words.number(value)
+
+
+def with_interval(check: Check | None) -> str:
+    """Write a model's metric with its interval, as in '0.741 (0.72 to 0.762)'."""
+    if not (found := newest(check)):
+        return "-"
+    value, low, high = map(words.number, (found["value"], *found["interval"]))
+    until = f"{datetime.fromisoformat(found['end']):%Y-%m-%d %H:%M}".removesuffix(" 00:00") if "end" in found else ""
+    return f"{value} ({low} to {high})" + (f" in the window to {until}" if until else "")
 
 
 def limit(check: Check) -> float | None:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 from driftmon.config import Monitor
 from driftmon.errors import ConfigError
+from driftmon.outputs import model
 from driftmon.outputs.incidents import SEVERITY_CODES, alerting_checks, open_incidents, unaccepted
-from driftmon.result import STATUS_CODES, Check, Incident, Result
+from driftmon.result import MODEL_KINDS, STATUS_CODES, Check, Incident, Result
 
 if TYPE_CHECKING:
     from prometheus_client import CollectorRegistry
@@ -29,6 +30,10 @@ class Metric(Enum):
     MISSING_SHARE = "Share of a feature's values that are null, NaN or infinite."
     DRIVER_RANK = "Rank of a column among the drivers of a joint check; 1 is the strongest."
     FIGURE = "An optional figure for comparison, such as PSI."
+    PERFORMANCE = "A metric of the model, from the newest labels or estimated, with its interval and the reference's."
+    LABEL_COVERAGE = "Share of the rows that have a label: in this window, and in the newest whose labels are due."
+    LABELLED_WINDOW_END_TIMESTAMP_SECONDS = "End of the newest window that has a verdict from labels."
+    FEATURE_COST = "Likely rise in the model's error from a feature of an open incident."
     MONITOR_STATUS = "The window's verdict: -1 no data, 0 ok, 1 warning, 2 critical."
     WEIGHTED_SCORE = "Mean of the distribution scores, weighted by importance."
     ROWS = "Rows in the reference and in the live window."
@@ -82,6 +87,7 @@ def result_samples(monitor: Monitor, result: Result, times: Times) -> list[Sampl
         own = {"kind": check.kind, "feature": check.feature or "", "segment": check.segment or ""}
         muted = check.alarming and check.key not in alerting
         readings += [(metric, own | labels, value) for metric, labels, value in _check_readings(check, muted)]
+    readings += _model_readings(result)
     samples = verdict_samples(monitor, result, times) + _samples(monitor, readings)
     if len(samples) > monitor.export.max_series:
         raise ConfigError(
@@ -128,6 +134,17 @@ def _window_readings(monitor: Monitor, result: Result, times: Times) -> Iterator
     yield Metric.INFO, {name: value or "" for name, value in info.items()}, 1
 
 
+def _model_readings(result: Result) -> Iterator[Reading]:
+    yield Metric.LABEL_COVERAGE, {"side": "live"}, model.coverage(result)
+    for check in (check for check in result.checks if check.kind == "coverage"):
+        yield Metric.LABEL_COVERAGE, {"side": "due"}, check.details.get("due_coverage")
+    known = (found for line in model.lines(result) if (found := model.newest(line.measured)))
+    ends = [datetime.fromisoformat(found["end"]) if "end" in found else result.end for found in known]
+    yield Metric.LABELLED_WINDOW_END_TIMESTAMP_SECONDS, {}, max((end.timestamp() for end in ends if end), default=None)
+    for name, cost in model.costs(result).items():
+        yield Metric.FEATURE_COST, {"feature": name}, cost
+
+
 def _dashboard_link(monitor: Monitor) -> str | None:
     url = monitor.dashboard_url
     return url and f"{url}{'&' if '?' in url else '?'}var-monitor={monitor.name}"
@@ -145,6 +162,11 @@ def _check_readings(check: Check, muted: bool) -> Iterator[Reading]:
     if check.kind == "missing":
         for side in ("reference", "live"):
             yield Metric.MISSING_SHARE, {"side": side}, check.details.get(f"{side}_share")
+    if check.kind in MODEL_KINDS:
+        found = model.newest(check)
+        yield Metric.PERFORMANCE, {"side": "reference"}, check.details.get("reference")
+        for side, value in zip(("live", "low", "high"), (found.get("value"), *found.get("interval", ())), strict=False):
+            yield Metric.PERFORMANCE, {"side": side}, value
     for rank, driver in enumerate((check.drivers or ())[:EXPORTED_COLUMNS], start=1):
         yield Metric.DRIVER_RANK, {"driver": driver}, rank
     for figure, value in check.figures.items():

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from driftmon.explain import words
-from driftmon.outputs import courses, findings, incidents, tallies
+from driftmon.outputs import courses, findings, incidents, model, tallies
 from driftmon.outputs.findings import Finding, figure, name_of, printable, status_name
 from driftmon.result import DRIFT_KINDS, Incident, Result, Status
 
@@ -40,6 +40,12 @@ def print_result(result: Result, console: Console) -> None:
         _say(console, result.reason, STYLES["no_data"])
     listed = [_incident_row(incident, findings.state_of(incident)) for incident in result.incidents]
     _print_incidents(console, listed, "State")
+    scores = [
+        (own.metric, figure(own.reference), findings.with_interval(own.measured), findings.with_interval(own.estimated))
+        for own in model.lines(result)
+    ]
+    titles = "Metric", "Reference", "From labels (90% interval)", "Estimated"
+    print_table(console, titles, [Row(None, cells) for cells in scores], text_columns=4, note="")
     alarms = [finding for column in findings.alarms(result) for finding in column]
     alarms.sort(key=lambda finding: finding.check.status != "critical")
     shown = alarms[:MOST_ALARMS]

@@ -13,12 +13,14 @@ import driftmon
 from driftmon.config import load_monitor
 from driftmon.operations.fleet import export_expected, load_fleet
 from driftmon.operations.past import history_metrics
+from tests.model import scored
 from tests.monitors import day, write_config, write_day, write_days
 from tests.servers import ROOT, eventually
 from tests.stack import prometheus, promtool, pushgateway
 
 DASHBOARDS = {path.name: json.loads(path.read_text()) for path in sorted((ROOT / "dashboards").glob("*.json"))}
 PANELS = {panel["title"]: panel for dashboard in DASHBOARDS.values() for panel in dashboard["panels"]}
+OF_MODEL = {panel["title"] for panel in DASHBOARDS["model.json"]["panels"]}
 MIDNIGHT = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
 
 
@@ -27,7 +29,12 @@ def ago(days):
 
 
 def filled(query, interval="1m"):
-    for name, value in {"$monitor": "shop", "$feature": "price", "$__interval": interval}.items():
+    for name, value in {
+        "$monitor": "shop",
+        "$feature": "price",
+        "$metric": "accuracy",
+        "$__interval": interval,
+    }.items():
         query = query.replace(name, value)
     return query
 
@@ -69,14 +76,31 @@ def test_a_dashboard_opens_on_the_default_data_source_and_uses_no_other(name):
 
 
 def test_every_query_returns_data(site):
-    queries = [target["expr"] for panel in PANELS.values() for target in panel["targets"]]
+    queries = [
+        target["expr"] for title, panel in PANELS.items() if title not in OF_MODEL for target in panel["targets"]
+    ]
 
     assert len(queries) > 25
     assert [query for query in queries if not site.prometheus.values(filled(query))] == []
 
 
+def test_every_query_and_variable_of_the_model_returns_data(tmp_path):
+    scored.write(tmp_path / "data", 3, scored.scored(3, spread=0.3))
+    with pushgateway(tmp_path) as gateway, prometheus(tmp_path, gateway) as server:
+        driftmon.check(scored.config(tmp_path, export={"pushgateway": gateway}), day(4))
+        eventually(lambda: server.values("driftmon_performance"), "a scrape")
+        queries = [target["expr"] for title in OF_MODEL for target in PANELS[title]["targets"]]
+
+        assert [query for query in queries if not server.values(filled(query))] == []
+        for variable, value in zip(
+            DASHBOARDS["model.json"]["templating"]["list"][1:], ("shop", "accuracy"), strict=True
+        ):
+            selector, label = re.fullmatch(r"label_values\((.*), (\w+)\)", filled(variable["query"])).groups()
+            assert server.get(f"label/{label}/values", **{"match[]": selector}) == [value]
+
+
 def test_every_variable_has_values_and_every_link_a_dashboard(site):
-    for dashboard in DASHBOARDS.values():
+    for dashboard in (DASHBOARDS["fleet.json"], DASHBOARDS["monitor.json"]):
         for variable in dashboard["templating"]["list"][1:]:
             selector, label = re.fullmatch(r"label_values\((.*), (\w+)\)", filled(variable["query"])).groups()
             assert {"shop", "price"} & set(site.prometheus.get(f"label/{label}/values", **{"match[]": selector}))

@@ -35,7 +35,7 @@ def test_rules_dashboards_and_docs_name_the_exported_metrics_and_no_others():
         return {name for file in files for name in re.findall(r"driftmon_[a-z_]+", (ROOT / file).read_text())}
 
     exported = {metric.exported for metric in Metric}
-    assert named("configs/prometheus/alerts.yml", "dashboards/fleet.json", "dashboards/monitor.json") <= exported
+    assert named("configs/prometheus/alerts.yml", *map(str, ROOT.glob("dashboards/*.json"))) <= exported
     assert named("docs/prometheus.md") >= exported
 
 

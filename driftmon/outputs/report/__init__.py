@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from driftmon.explain import words
 from driftmon.outputs import courses, findings, incidents, tallies
-from driftmon.outputs.report import cards
+from driftmon.outputs.report import cards, model
 from driftmon.outputs.report.charts import drawing
 from driftmon.outputs.report.heat import heat_map
 from driftmon.outputs.report.trends import trend
@@ -62,6 +62,7 @@ def _window(template: str, result: Result, history: Sequence[Result], most: int)
     return _render(
         template,
         result=result,
+        earlier=earlier,
         gaps=findings.gaps(result),
         cards=drawn,
         left_out=len(groups) - len(drawn),
@@ -85,5 +86,6 @@ def _templates() -> Environment:
         finalize=lambda value: value if isinstance(value, Markup) else findings.printable(str(value)),
     )
     environment.globals.update(say=findings, incidents=incidents, courses=courses, tallies=tallies, words=words)
+    environment.globals["model_section"] = model.section
     environment.filters["heading"] = findings.heading
     return environment
