@@ -10,16 +10,23 @@ into a column of numbers, drawn at random from those with over 20 values.
 
 import argparse
 import tempfile
+import time
 import zlib
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from benchmarks.replay import MANY, seen_tables
-from driftmon.config import as_monitor
-from driftmon.pipeline import score_window
+from benchmarks.tables import mixed
+from driftmon.alerting.results import judge
+from driftmon.alerting.state import State
+from driftmon.config import as_monitor, parse_settings
+from driftmon.pipeline import judge_and_locate, measure, score_window
+from driftmon.planning.plan import plan_comparison
 from driftmon.windows import parse_moment, windows_between
 
 DAY = pd.Timestamp("2024-03-01")
@@ -39,7 +46,7 @@ def _condition(values, random):
 
 
 def draw_slice(rows, columns, random):
-    for _ in range(1000):
+    for _ in range(300 if columns else 0):
         names = random.choice(columns, min(len(columns), random.integers(1, 3)), replace=False)
         inside = np.all([_condition(rows[name], random).fillna(False) for name in names], axis=0)
         if 0.03 <= inside.mean() <= 0.2:
@@ -86,7 +93,9 @@ def _incidents(reference, live):
 def trial(table, case, fault, later, random):
     reference, live = _sides(table, later, random)
     features = [name for name in live if name != "time" and not name.endswith("_id") and live[name].nunique() > 1]
-    column = str(random.choice([name for name in live[features].select_dtypes(float) if live[name].nunique() > MANY]))
+    if not (quantities := [name for name in live[features].select_dtypes(float) if live[name].nunique() > MANY]):
+        return None
+    column = str(random.choice(quantities))
     inside, on = np.ones(len(live), bool), []
     if "slice" in case:
         inside, on = draw_slice(live, [name for name in features if name != column], random)
@@ -128,6 +137,24 @@ def trials(name, table, options):
                 yield row | {"table": name}
 
 
+def search_cost():
+    """Time the large check of benchmarks.speed with a fault in a slice, and the search within it, in CPU seconds."""
+    reference, live = (mixed(rows, seed=seed) for seed, rows in enumerate((2_000_000, 1_700_000)))
+    hit = pc.and_(pc.equal(live["x4"], "label 0"), pc.greater(live["x2"], 4))
+    live = live.set_column(1, "x1", pc.if_else(hit, pc.multiply(live["x1"], 100), live["x1"]))
+    with tempfile.TemporaryDirectory() as folder:
+        for name, table in (("reference", reference), ("live", live)):
+            pq.write_table(table, Path(folder, name))
+        times = [time.process_time()]
+        measured = next(measure([plan_comparison(parse_settings({}), f"{folder}/reference", f"{folder}/live")]))
+    for step in (judge, judge_and_locate):
+        times.append(time.process_time())
+        result = step(State(), measured)[0]
+    reading, judging, locating = np.diff([*times, time.process_time()])
+    print(result.incidents[0].summary)
+    print(f"The check takes {reading + judging:.2f} s, and the search adds {locating - judging:.3f} s.")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--shared", help="the folder of real series, as for benchmarks.replay")
@@ -138,7 +165,11 @@ def main():
     parser.add_argument("--trials", type=int, default=30, help="of each case in each table")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--verbose", action="store_true", help="list each trial that went wrong")
+    parser.add_argument("--cost", action="store_true", help="only time the search in a large check")
     options = parser.parse_args()
+    if options.cost:
+        search_cost()
+        return
     tables = seen_tables(options.shared)
     if options.unseen:
         tables = {file.stem: partial(pd.read_parquet, file) for file in sorted(Path(options.unseen).glob("*.parquet"))}

@@ -17,6 +17,7 @@ from driftmon.measuring.measurement import Measurement
 from driftmon.result import CheckKey, Incident, Result
 
 MOST_COLUMNS = 4  # of one incident, that are searched
+LONGEST_GAP = 4  # windows, which lets a trend go on over a weekend
 
 Courses = Mapping[CheckKey, tuple[Recent, Statistics]]  # a drift check's recent windows, and its position in this one
 
@@ -80,7 +81,11 @@ def _beginning(recent: Recent, position: Statistics) -> datetime | None:
     starts, positions = zip(*past, (recent.start, position), strict=True)
     times = np.array([start.timestamp() for start in starts])
     first = first_of_trend(times, as_points(positions))
-    return None if first is None else starts[first]
+    if first is None or not recent.end:
+        return None
+    # Across windows that nobody saw, a sudden change would look like a trend.
+    unseen = np.diff(times[first - 1 :]).max() > LONGEST_GAP * (recent.end - recent.start).total_seconds()
+    return None if unseen else starts[first]
 
 
 def _sentence(incident: Incident, location: Location | None, when: str | None, *, whole: bool) -> str:

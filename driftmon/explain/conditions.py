@@ -101,7 +101,11 @@ class NumberColumn:
     def plainest(self, condition: Condition) -> Condition:
         """Spell a range that holds a single value as that value."""
         inside = self.values[self.rows(condition)]
-        return Condition(self.name, low=float(inside[0]), high=float(inside[0])) if not np.ptp(inside) else condition
+        return (
+            Condition(self.name, low=float(inside[0]), high=float(inside[0]))
+            if inside.min() == inside.max()
+            else condition
+        )
 
     def best(self, change: Change, rows: Ints, *, exact: bool = False) -> Found | None:
         edges, cells = self._cells

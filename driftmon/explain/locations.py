@@ -1,6 +1,6 @@
 """Locating an incident in a window's sampled rows: its slice, its onset, and what happened to those rows."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
@@ -43,6 +43,7 @@ class Samples:
     nearest: Sample  # the one that is most like the recent windows
     start: datetime | None
     repeats: bool  # whether a heavy row may have been drawn several times
+    outputs: Collection[str] = ()  # the model's, which follow from the other columns and so are never a cause
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ def locate(samples: Samples, subject: Subject) -> Location:
             for name, own in columns.items()
             # Labels that drift along with the column are a likely cause: a new version of an app, say.
             if (name not in subject.others or (drift and isinstance(own, Labels)))
-            and not isinstance(window.columns[name], Vectors)
+            and not (name in samples.outputs or isinstance(window.columns[name], Vectors))
         },
         np.concatenate([_held_out(window.tags), _held_out(reference.tags)]),
     )

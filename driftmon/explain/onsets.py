@@ -31,7 +31,8 @@ def find_onset(change: Change, times: NumberColumn, among: Mask, *, sharp: bool 
         near = times.rows(Condition("", low=float(last), high=float(first)))
         counts = [change.count(rows) for rows in (during & near, before & near, during)]
         just_after, just_before, in_all = change.changed(np.column_stack(counts))
-        if just_after - just_before < 0.5 * in_all:
+        # An even rise through the whole window has about a fifth of its change here.
+        if just_after - just_before < 0.35 * in_all:
             return None
     return onset
 

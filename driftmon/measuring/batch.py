@@ -91,6 +91,8 @@ class WindowBatch:
             seeds += self._seeding.of_table() if self._seeding else seeds_from_json(self.nearest.plan.seeds or ())
         moving = [own.period for own in plan.references if own.period.style in ("rolling", "past_weeks")]
         sampled, measured = split(profile.sample.windows), []
+        repeats = plan.settings.weight_kind == "sampling"
+        outputs = plan.settings.model.outputs if plan.settings.model else ()
         main, nearest = (Sample(own.samples, own.side.profile.sample) for own in (self.references[0], self.nearest))
         model, scored = self.references[0].model, plan.model and read_scored(plan.model, self.live, plan.threads)
         for index, (window, period) in enumerate(zip(plan.windows, self.periods, strict=True)):
@@ -111,8 +113,7 @@ class WindowBatch:
                 f"{sketch.checksum:x}" if sketch and not window.left_out else None,
                 model.measure(scored, table, rows) if model and scored else None,
             )
-            repeats = plan.settings.weight_kind == "sampling"
-            own = Samples(Sample(samples, tags), main, nearest, window.blank.start, repeats)
+            own = Samples(Sample(samples, tags), main, nearest, window.blank.start, repeats, outputs)
             measured.append(
                 Measurement(window.blank, [part], plan.settings.min_rows, plan.alert_after, zone=plan.zone, samples=own)
             )

@@ -70,7 +70,11 @@ def _arrow(values: Array) -> Any:
 def plan_of(monitor: Monitor, window: Window) -> RunPlan | None:
     """Return a window's plan, or None if it has no rows to change or a deploy divides it."""
     plan, *others = plan_windows(monitor, [window])
-    return plan if isinstance(plan, RunPlan) and plan.live.chunks and not others else None
+    if others or not (isinstance(plan, RunPlan) and plan.live.chunks):
+        return None
+    # The model is left out: its stored outputs would not answer to a change in its inputs.
+    kinds = {name: kind for name, kind in plan.live.kinds.items() if name in plan.selection.specs}
+    return replace(plan, model=None, live=replace(plan.live, kinds=kinds, derived=None))
 
 
 class Trials:

@@ -114,3 +114,42 @@ def test_init_points_out_codes_versions_and_the_calendar(tmp_path):
     (tmp_path / "m.yml").write_text(text.replace("# features:", "features:"))
     typed = {name: own.type for name, own in load_monitor(tmp_path / "m.yml").features.items()}
     assert typed == {"*": None, "agency": "categorical", "zip_code": "categorical"}
+
+
+def scored(task, target):
+    def change(day, table):
+        random = np.random.default_rng(day)
+        if task == "regression":
+            return table.assign(predicted_cost=table.price * 2, **{target: table.price * 2 + random.normal(0, 3, 800)})
+        chances = random.dirichlet([0.4] * (2 if task == "binary" else 3), 800)
+        truth = (random.random(800)[:, None] > chances.cumsum(axis=1)[:, :-1]).sum(axis=1)
+        if task == "binary":
+            outputs = {"risk_score": random.random(800), "y_pred_proba": chances[:, 1], "y_pred": chances.argmax(1)}
+            return table.assign(**outputs, **{target: truth > 0})
+        names = np.array(["cat", "dog", "owl"])
+        outputs = {f"p_{name}": own for name, own in zip(names, chances.T, strict=True)}
+        return table.assign(prediction=names[chances.argmax(1)], **outputs, **{target: names[truth]})
+
+    return change
+
+
+@pytest.mark.parametrize(
+    ("task", "target", "outputs"),
+    [
+        ("binary", "label", ["y_pred", "y_pred_proba"]),
+        ("multiclass", "y_true", ["prediction", "p_cat", "p_dog", "p_owl"]),
+        ("regression", "actual_cost", ["predicted_cost"]),
+    ],
+)
+def test_init_proposes_the_model(tmp_path, task, target, outputs):
+    write(tmp_path, 8, scored(task, target))
+    model = started(tmp_path)[0].model
+    assert (model.task, model.target.column, model.outputs) == (task, target, outputs)
+
+
+def test_labels_that_are_only_a_guess_are_left_for_the_user_to_confirm(tmp_path):
+    write(tmp_path, 8, scored("binary", "cancelled"))
+    monitor, text = started(tmp_path)
+    assert monitor.model is None
+    (tmp_path / "m.yml").write_text(re.sub(r"# (model:|  (task|prediction|probability|target):)", r"\1", text))
+    assert load_monitor(tmp_path / "m.yml").model.target.column == "cancelled"

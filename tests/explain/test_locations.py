@@ -189,3 +189,20 @@ def test_a_fault_in_a_slice_is_told_behind_a_larger_one_everywhere():
     incident = driftmon.compare(payments(0), live).incidents[0]
     assert incident.features[:2] == ("fee", "amount")
     assert ". amount is empty where app is ios and country is DE (" in incident.summary
+
+
+def test_a_sudden_change_after_unseen_weeks_has_not_built_up(tmp_path):
+    write(tmp_path, [*range(21), 200], during([200], lambda table: table.assign(wait=table.wait + 1.5)))
+    (incident,) = replay(config(tmp_path), 201, 200)[200].incidents
+    assert (incident.kind, incident.began) == ("drift", None)
+
+
+def test_a_models_output_is_never_the_cause():
+    def scored(table):
+        return table.assign(guess=table.amount > 500, fraud=table.index % 9 == 0)
+
+    live = payments(1)
+    live.loc[::10, "amount"] *= 100
+    model = {"task": "binary", "prediction": "guess", "target": "fraud", "estimate": False}
+    incidents = driftmon.compare(scored(payments(0)), scored(live), model=model).incidents
+    assert next(own for own in incidents if own.features[0] == "amount").slice is None

@@ -87,3 +87,11 @@ def test_without_rows_to_plant_in_it_says_so(shop):
 def test_a_fifth_null_leaves_four_fifths(values):
     changed = COLUMN_FAULTS["a fifth null"].plant(values, np.random.default_rng(0))
     assert known(changed).sum() == (changed == values).sum() == 80
+
+
+def test_a_monitor_with_a_model_is_planted_in_too(tmp_path):
+    write(tmp_path, 22, lambda day, table: table.assign(guess=table.wait > 30, late=table.wait + table.weight > 50))
+    model = {"task": "binary", "prediction": "guess", "target": "late"}
+    found = planted(config(tmp_path, model=model, features=["wait", "guess"]))
+    assert found["smallest"].keys() == {"wait", "guess"}
+    assert {own["sent"] for own in found["planted"] if own["fault"] == "times 100"} == {"page"}

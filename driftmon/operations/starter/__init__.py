@@ -11,6 +11,7 @@ from pathlib import Path
 from driftmon import storage
 from driftmon.errors import DataError
 from driftmon.operations.starter.kinds import calendar_columns, integer_codes, model_versions
+from driftmon.operations.starter.models import guess_model
 from driftmon.operations.starter.patterns import FirstRows, identifiers, seasonality, unit_of
 from driftmon.operations.starter.timing import Timing, dated_path, find_timings
 from driftmon.planning.stored import refuse_as_table
@@ -96,6 +97,7 @@ def draft(data: str, folder: Path | None = None, reference: str | None = None) -
     history = "history" if folder else _path("history", None)
     lines += [_line(f"history: {history}", "follows incidents from window to window; every worker must reach it")]
     lines += _column_lines(columns, sample)
+    lines += _model_lines(FirstRows.of(before, None) if before else sample, sample, columns)
     if season:
         lines += [_line(f"seasonality: {season}", "the data has this rhythm, so like is compared with like")]
     if any(str(other.window) == "1h" and seasonality(other, columns.features) for other in timings[1:]):
@@ -175,3 +177,33 @@ def _column_lines(columns: _Columns, sample: FirstRows) -> list[str]:
     if columns.unit:
         lines += [_line(f"unit: {_quoted(columns.unit)}", "rows that share its value resemble each other")]
     return lines
+
+
+def _model_lines(reference: FirstRows, live: FirstRows, columns: _Columns) -> list[str]:
+    """Propose a `model` block. It is commented out unless the labels are beyond doubt, and in the live rows too."""
+    fields = reference.source.fields
+    names = [name for name, own in fields.items() if own.kinds and not (own.skip or own.partition_only)]
+    guess = guess_model(reference, names) or guess_model(live, columns.features)
+    if not guess or guess.prediction not in live.source.fields:
+        return []
+    probability, target = guess.probability, _quoted(guess.target or "LABEL")
+    block = [f"  task: {guess.task}", f"  prediction: {_quoted(guess.prediction)}"]
+    if isinstance(probability, Mapping):
+        pairs = (f"{json.dumps(own)}: {_quoted(name)}" for own, name in probability.items())
+        block += [f"  probability: {{{', '.join(pairs)}}}"]
+    elif probability:
+        block += [f"  probability: {_quoted(probability)}"]
+    in_rows = guess.target in live.source.fields
+    block += [f"  target: {target}" if in_rows else f"  target: {{path: LABELS, column: {target}, join_on: KEY}}"]
+    if guess.prediction not in fields:
+        advice = "give the reference the model's outputs and the true labels"
+    elif not in_rows:
+        advice = "say where the true labels are"
+    elif not (guess.named and guess.target in fields):
+        advice = f"make sure that {target} holds the true labels"
+    else:
+        return [_line("model:", "checks its performance, from labels and before they come"), *block]
+    return [
+        f"# To check the model's performance, {advice}, and switch this on:",
+        *(f"# {own}" for own in ["model:", *block]),
+    ]

@@ -19,7 +19,7 @@ _CHUNKS, _CHUNK_ROWS, _ROWS = 12, 250_000, 50_000  # how much of a table is read
 _AGREEMENT = 0.75  # a column on a local clock differs from UTC for some hours of each day
 
 
-def _snake(name: str) -> str:
+def snake_case(name: str) -> str:
     return re.sub(r"(?<=[a-z\d])(?=[A-Z])", "_", name).lower()
 
 
@@ -34,14 +34,14 @@ def integer_codes(sample: FirstRows, features: Sequence[str]) -> list[str]:
             continue
         # A quantity's histogram is smooth, so each count is near the geometric mean of its neighbours.
         jagged = len(counts) >= 6 and np.median(counts) >= 20 and np.median(np.abs(np.diff(np.log(counts), 2))) > 1.5
-        found += [name] * bool(jagged or _CODE_NAME.search(_snake(name)))
+        found += [name] * bool(jagged or _CODE_NAME.search(snake_case(name)))
     return found
 
 
 def model_versions(sample: FirstRows) -> list[str]:
     """Name the columns that seem to say which model scored a row."""
     fields, batch = sample.source.fields, sample.batch
-    named = (name for name in fields if _VERSION_NAME.search(_snake(name)) and "categorical" in fields[name].kinds)
+    named = (name for name in fields if _VERSION_NAME.search(snake_case(name)) and "categorical" in fields[name].kinds)
     # A bare "model" is as likely to be a car's or a phone's, and those have many values.
     return [name for name in named if batch and len(np.unique(batch.read(name, "categorical").codes)) <= _MOST_VERSIONS]
 
