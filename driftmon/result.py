@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from driftmon.errors import DataError
@@ -242,7 +243,7 @@ class Result:
     reference_start: datetime | None = None  # of the main reference's first window; None if it has no times
     reference_end: datetime | None = None  # of its last
 
-    @property
+    @cached_property
     def status(self) -> Status:
         statuses: list[Status] = ["no_data", *(check.status for check in self.checks)]
         worst = max(statuses, key=STATUS_CODES.__getitem__)

@@ -62,16 +62,16 @@ class Gap:
 
 def alarms(result: Result, keys: Iterable[CheckKey] | None = None) -> list[list[Finding]]:
     """Return the alarms as one list for each column: all of them, worst first, or those with these keys in turn."""
-    by_key = {check.key: check for check in result.checks}
-    siblings: dict[tuple[str, str | None], list[Check]] = {}
-    for check in result.checks:
-        siblings.setdefault(check.key[:2], []).append(check)
+    by_key = {check.key: check for check in result.checks if check.alarming}
+    segments: dict[tuple[str, str | None], list[Check]] = {}
+    for check in (check for check in result.checks if check.segment):
+        segments.setdefault(check.key[:2], []).append(check)
     groups: dict[tuple[str, str | None, str | None], list[Check]] = {}
     for check in _unmirrored(by_key[key] for key in (by_key if keys is None else keys) if key in by_key):
         groups.setdefault((*check.key[:2], column_of(check)), []).append(check)
     columns: dict[str | None, list[Finding]] = {}
     for (kind, feature, column), group in groups.items():
-        leader = _leader(group, siblings[kind, feature])
+        leader = _leader(group, segments.get((kind, feature), ()))
         columns.setdefault(column, []).append(Finding(leader, tuple(own for own in group if own is not leader)))
     # A column's own check says more than a joint check that only echoes it.
     return [
@@ -81,21 +81,21 @@ def alarms(result: Result, keys: Iterable[CheckKey] | None = None) -> list[list[
 
 
 def _unmirrored(checks: Iterable[Check]) -> Iterable[Check]:
-    """Keep the alarms, and of two that say the same of each other's columns ('a and b', 'b and a') only the first."""
+    """Of two alarms that say the same of each other's columns ('a and b', 'b and a'), keep only the first."""
     kept: dict[object, Check] = {}
-    for check in (check for check in checks if check.alarming):
+    for check in checks:
         said = sorted(story(check).split())
         mutual = check.feature and story(check).startswith(f"{check.feature} and ")
         kept.setdefault((check.kind, check.segment, *said) if mutual else check.key, check)
     return kept.values()
 
 
-def _leader(group: Sequence[Check], siblings: Iterable[Check]) -> Check:
+def _leader(group: Sequence[Check], segments: Iterable[Check]) -> Check:
     """Choose the check of all rows, unless some segment was spared the change: then the segment that changed most."""
     whole = next((check for check in group if check.segment is None), None)
     parts = [check for check in group if check.segment]
     if whole and parts:
-        rest = (check for check in siblings if check.segment and check.score is not None and check.feature)
+        rest = (check for check in segments if check.score is not None and check.feature)
         if not any(
             column_of(check) != column_of(whole) if check.alarming else _size(check) < _size(whole) / 2
             for check in rest
@@ -129,7 +129,7 @@ def gaps(result: Result) -> list[Gap]:
 def other_alarms(result: Result) -> list[list[Finding]]:
     """Return the alarms that belong to none of the result's incidents."""
     claimed = {key for incident in result.incidents for key in incident.checks}
-    return alarms(result, {check.key for check in result.checks} - claimed)
+    return alarms(result, (check.key for check in result.checks if check.alarming and check.key not in claimed))
 
 
 def name_of(check: Check, *, segment: bool = True) -> str:
@@ -203,26 +203,26 @@ def _moment(moment: datetime, *, whole_days: bool) -> str:
     return f"{moment:%Y-%m-%d}" if whole_days else moment.isoformat(" ", "minutes").removesuffix("+00:00")
 
 
-def span(start: datetime | None, end: datetime | None) -> str:
+def span(start: datetime | None, end: datetime | None, *, zone: bool = True) -> str:
     """Name a span of time. One of whole days is named by its first and last day, and a single day by its date."""
     if start is None or end is None:
         return ""
     if start.time() == end.time() == time():
-        days = dict.fromkeys(f"{day:%Y-%m-%d}" for day in (start, end - timedelta(days=1)))
-        return " to ".join(days)
+        days = " to ".join(dict.fromkeys(f"{day:%Y-%m-%d}" for day in (start, end - timedelta(days=1))))
+        return f"{days} {_zone(start)}" if zone else days
     first, last = (moment.isoformat(" ", "minutes") for moment in (start, end))
     if first[16:] != last[16:]:
         return f"{first} to {last}"
-    return f"{first[:16]} to {last[:16].removeprefix(first[:11])} {zone(start)}"
+    return f"{first[:16]} to {last[:16].removeprefix(first[:11])} {_zone(start)}"
 
 
-def zone(moment: datetime) -> str:
+def _zone(moment: datetime) -> str:
     return "UTC" + moment.isoformat(" ", "minutes")[16:].removeprefix("+00:00")
 
 
 def facts(result: Result) -> list[str]:
     """Return phrases about what was compared: the rows on each side, the reference's dates, the model and any event."""
-    dates = span(result.reference_start, result.reference_end)
+    dates = span(result.reference_start, result.reference_end, zone=False)
     reference = f"{result.reference_rows:,} in the reference" + (f" of {dates}" if dates else "")
     found = [f"{words.count(result.live_rows, 'live row')} against {reference}"]
     if result.model_version:

@@ -83,7 +83,7 @@ def worst_windows(results: Sequence[Result], most: int, *, calm: bool = False) -
 
 def window_story(result: Result) -> list[str]:
     """Tell a window in a sentence for each incident, and then name the alarming columns that those do not."""
-    found = findings.alarms(result)
+    found = [] if result.status == "ok" else findings.alarms(result)
     told = [incident for incident in incidents.open_incidents(result) if incident.checks or incident.alerting]
     said = [incidents.sentence(incident) for incident in told]
     if not said and found:

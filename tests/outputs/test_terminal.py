@@ -8,6 +8,7 @@ import pytest
 from rich.cells import cell_len
 from rich.console import Console
 
+from driftmon.outputs.findings import other_alarms
 from driftmon.outputs.terminal import print_backtest, print_result, progress_bar, result_text
 from driftmon.result import Limits, Skipped
 from tests.monitors import an_incident
@@ -25,7 +26,7 @@ def shown(subject, width=80, printer=print_result, **options):
 def test_the_verdict_comes_first_and_then_the_worst_check_with_its_sentence():
     text = shown(result(check("calm", 0.01), check("dep_delay", 0.9, explanation=SENTENCE), check("air", 0.12)))
     lines = text.splitlines()
-    assert lines[0].split() == ["CRITICAL", "flights", "2013-02-08"]
+    assert lines[0].split() == ["CRITICAL", "flights", "2013-02-08", "UTC"]
     assert lines[4].split() == ["critical", "dep_delay", "distribution", "36", "0.9", "0.25"]
     assert lines[5].strip() == SENTENCE
     assert lines[6].split() == ["warning", "air", "distribution", "4.8", "0.12", "0.1"]
@@ -85,6 +86,11 @@ def test_a_segment_leads_when_it_is_worse_than_all_rows():
 def test_a_large_change_is_told_of_its_segment_only_if_another_was_spared(elsewhere, name):
     parts = check("fare", 2, segment="origin=JFK"), check("fare", elsewhere, segment="origin=LGA")
     assert shown(result(check("fare", 0.9), *parts)).splitlines()[4].startswith(f"critical  {name}")
+
+
+def test_alarms_outside_incidents_stay_worst_first():
+    found = other_alarms(result(*(check(f"f{n}", 1 + n) for n in range(9))))
+    assert [column[0].check.feature for column in found] == [f"f{n}" for n in range(8, -1, -1)]
 
 
 def test_two_columns_that_no_longer_go_together_are_one_row():
@@ -157,8 +163,8 @@ def test_drivers_and_thresholds_in_units_are_marked():
 @pytest.mark.parametrize(
     ("first", "last", "name"),
     [
-        ((10, 0), (11, 0), "2013-03-10"),
-        ((4, 0), (11, 0), "2013-03-04 to 2013-03-10"),
+        ((10, 0), (11, 0), "2013-03-10 UTC-05:00"),
+        ((4, 0), (11, 0), "2013-03-04 to 2013-03-10 UTC-05:00"),
         ((9, 1), (9, 4), "2013-03-09 01:00 to 04:00 UTC-05:00"),
         ((10, 1), (10, 4), "2013-03-10 01:00-05:00 to 2013-03-10 04:00-04:00"),
     ],

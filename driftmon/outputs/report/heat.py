@@ -40,7 +40,7 @@ def heat_map(windows: Sequence[Result]) -> HeatMap | None:
     heat: dict[tuple[bool, str | None], list[int]] = {}
     names = {}
     for at, window in zip((slots // together).tolist(), windows, strict=True):
-        columns[at] = max(columns[at] or window, window, key=window_rank)
+        columns[at] = max(earlier, window, key=window_rank) if (earlier := columns[at]) else window
         alerts[at] = max(alerts[at], SHADES.index(ALERT_SHADES[alert_of(*window.incidents)]))
         for check in window.checks:
             if (row := (check.kind == "joint", check.feature)) not in heat:

@@ -26,7 +26,8 @@ def trend(easel: Easel, windows: Sequence[Result], check: Check) -> Picture | No
     windows, key = [window for window in windows if window.start and window.end], check.key
     if len(windows) < 2 or check.thresholds is None:
         return None
-    series = [next((found for found in window.checks if found.key == key), None) for window in windows]
+    alike = ((own for own in window.checks if own.feature == check.feature and own.key == key) for window in windows)
+    series = [next(found, None) for found in alike]
     up, suffix, lines = _lines(check, series)
     if np.isfinite(lines[:, 0]).sum() < 2:
         return None
