@@ -7,11 +7,12 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from driftmon.alerting.summary import LONGEST
 from driftmon.checks.distribution.position import as_points
 from driftmon.checks.recent import Recent, Statistics
 from driftmon.explain import words
 from driftmon.explain.conditions import Condition
-from driftmon.explain.locations import Location, Subject
+from driftmon.explain.locations import SHARED_KINDS, Location, Subject
 from driftmon.explain.onsets import first_of_trend
 from driftmon.measuring.measurement import Measurement
 from driftmon.result import CheckKey, Incident, Result
@@ -27,7 +28,7 @@ def subjects(incident: Incident) -> list[Subject]:
     if not incident.checks or incident.kind == "performance" or incident.checks[0][0] in ("schema", "coverage"):
         return []
     # A check of several columns also names those that only show the change in another.
-    alone = {name: kind for kind, name, _ in reversed(incident.checks) if name and kind not in ("joint", "relation")}
+    alone = {name: kind for kind, name, _ in reversed(incident.checks) if name and kind not in SHARED_KINDS}
     changed = alone.keys() & incident.features
     return [
         Subject(alone.get(name, incident.checks[0][0]), name, tuple(sorted(changed - {name})))
@@ -67,7 +68,7 @@ def with_location(window: Measurement, slow: Courses, incident: Incident, before
         when = f"{onset:%H:%M %Z}" if today else f"{onset:%Y-%m-%d %H:%M %Z}"
     summary = _sentence(incident, location, when, whole=not location or location.onset in (None, onset))
     if began:
-        summary += f". It has built up since about {began:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+        summary = _followed_by(summary, f"It has built up since about {began:%Y-%m-%d %H:%M}".removesuffix(" 00:00"))
     return replace(incident, summary=summary, slice=location.slice if location else None, onset=onset, began=began)
 
 
@@ -92,7 +93,7 @@ def _sentence(incident: Incident, location: Location | None, when: str | None, *
     """Rewrite the summary. `whole` is False if the location describes only the window's later rows."""
     where = ""
     if location and location.conditions:
-        conditions = " and ".join(map(condition_in_words, location.conditions))
+        conditions = " and ".join(map(_in_words, location.conditions))
         where = f"where {conditions} ({words.percent(location.share)} of rows)"
     place = ", ".join(filter(None, [where, when and f"since {when}"]))
     if not place:
@@ -100,13 +101,19 @@ def _sentence(incident: Incident, location: Location | None, when: str | None, *
     if location and location.effect and whole and (where or location.onset):
         column, others = location.subject.column, location.subject.others
         if incident.features[0] in others:  # that one changed too, and elsewhere
-            return f"{incident.summary}. {column} {location.effect} {place}"
+            return _followed_by(incident.summary, f"{column} {location.effect} {place}")
         also = [name for name in incident.features if name in others]
         return f"{column} {location.effect} {place}" + (f". Also in {words.listing(also)}" if also else "")
-    return f"{incident.summary}. " + (f"The change lies {place}" if where else f"It began at {when}")
+    return _followed_by(incident.summary, f"The change lies {place}" if where else f"It began at {when}")
 
 
-def condition_in_words(condition: Condition) -> str:
+def _followed_by(first: str, second: str) -> str:
+    """Join two sentences, cutting the first short if a notification has no room for both."""
+    room = max(LONGEST // 3, LONGEST - len(second) - 2)
+    return f"{first}. {second}" if len(first) <= room else f"{first[: room - 2]}... {second}"
+
+
+def _in_words(condition: Condition) -> str:
     if condition.labels:
         *first, last = map(words.label, condition.labels)
         return f"{condition.column} is {', '.join(first)} or {last}" if first else f"{condition.column} is {last}"

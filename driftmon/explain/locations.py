@@ -1,7 +1,7 @@
 """Locating an incident in a window's sampled rows: its slice, its onset, and what happened to those rows."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Self
 
@@ -14,12 +14,16 @@ from driftmon.explain.effects import EMPTY, effect
 from driftmon.explain.onsets import STEPS, find_onset, since
 from driftmon.explain.slices import Search, Slice
 from driftmon.result import DRIFT_KINDS, CheckKind
+from driftmon.stats.ranks import correlation, ranks
 from driftmon.summaries.cells import TOP_BIT, Tags, compact, scramble
 from driftmon.summaries.profile import present
 from driftmon.windows import from_micros, micros
 
 # Values that are all but new are tried first, since they stand out even where all the rows have drifted a little.
 RATIOS = (10.0, 1.05)
+SHARED_KINDS = ("joint", "relation")  # of check, which no one column owns
+LEAST_CORRELATION = 0.6  # of ranks, below which a shuffled row looks much like any other
+LEAST_APART = 0.1  # by which ranks, from -1 to 1, must have moved apart. Shuffling all rows leaves them 0.67 apart.
 REFERENCE_ROWS, REFERENCE_TIMES = 2000, 2  # no more are used than the first, plus the second times the window's
 
 
@@ -104,20 +108,50 @@ def locate(samples: Samples, subject: Subject) -> Location:
     )
     times = NumberColumn("", np.concatenate([_seconds(window.tags), _seconds(reference.tags)]), live, STEPS)
     conditions, onset = _search(Binned.of(changed, live, only_empty=subject.kind == "missing"), search, times)
+    said = None
+    if conditions or onset is not None:
+        rows = search.rows(conditions) & since(onset, times)
+        said = effect(changed, rows & live, rows & ~live if (rows & ~live).sum() >= 20 else ~live)
+        said = said if subject.kind != "missing" or said == EMPTY else None  # the gaps were located, and not the values
+    elif subject.kind in SHARED_KINDS and (related := _against_partner(changed, columns, live)):
+        # A bad join leaves each column's values as they were, and shows only against a related column.
+        partner, residuals = related
+        search = replace(search, columns={name: own for name, own in search.columns.items() if name != partner})
+        conditions, onset = _search(Binned.of(residuals, live, only_empty=False), search, times)
+        rows, said = search.rows(conditions) & since(onset, times), f"no longer goes with {partner}"
+        if residuals.values[rows & live].mean() < LEAST_APART + residuals.values[~live].mean():
+            return everywhere
     if not conditions and onset is None:
         return everywhere
-    rows, began = search.rows(conditions) & since(onset, times), None
+    began = None
     if onset is not None and samples.start:
         began = from_micros(micros(samples.start) + round(onset * 1e6), "UTC")
     share = np.all([meets(samples.live.columns[own.column], own) for own in conditions], axis=0).mean()
-    said = effect(changed, rows & live, rows & ~live if (rows & ~live).sum() >= 20 else ~live)
-    said = said if subject.kind != "missing" or said == EMPTY else None  # the gaps were located, and not the values
     conditions = [search.columns[own.column].plainest(own) for own in conditions]
     return Location(subject, tuple(conditions), round(float(share), 4), began, said)
 
 
 def meets(column: Column, condition: Condition) -> Mask:
     return condition.of_labels(column) if isinstance(column, Labels) else condition.of_numbers(column.values)
+
+
+def _against_partner(
+    column: Numbers | Labels, others: Mapping[str, Numbers | Labels], live: Mask
+) -> tuple[str, Numbers] | None:
+    """Return the column that this one follows most closely in the reference, and how far each row's ranks are apart."""
+    if not isinstance(column, Numbers):
+        return None
+    usual, numbers = (
+        ranks(column.values[~live]),
+        {name: own for name, own in others.items() if isinstance(own, Numbers)},
+    )
+    found = {name: own[0] for name in numbers if (own := correlation(usual, ranks(numbers[name].values[~live])))}
+    partner = max(found, key=lambda name: abs(found[name]), default=None)
+    if partner is None or abs(found[partner]) < LEAST_CORRELATION:
+        return None
+    # Both sides are ranked together, so that one value has one rank.
+    apart = np.abs(ranks(column.values) - np.sign(found[partner]) * ranks(numbers[partner].values))
+    return partner, Numbers(np.nan_to_num(apart))  # a gap is no disagreement
 
 
 def _search(column: Binned, search: Search, times: NumberColumn) -> tuple[Slice, float | None]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from driftmon.explain.changes import Change, Mask
 from driftmon.explain.conditions import Condition, Found, LabelColumn, NumberColumn
+from driftmon.summaries.anonymous import SHARED_ROWS
 
 BEAM = 3  # the best single conditions, each of which is tried with a second
 SHORTLIST = 12  # the columns that may give that second
@@ -49,7 +50,9 @@ class Search:
             return None
         change = change.column.change_in(inside & among, ~inside & among)
         conditions = self.fitted(conditions, change, among)
-        return (conditions, change) if conditions else None
+        # A range of a few rows could single out a person, as a rare label could.
+        shared = (self.rows(conditions) & change.column.live).sum() >= SHARED_ROWS
+        return (conditions, change) if conditions and shared else None
 
     def fitted(self, conditions: Slice, change: Change, among: Mask) -> Slice:
         """Choose each condition's labels or bounds again, exactly, and drop those that leave out changed rows."""

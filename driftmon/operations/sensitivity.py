@@ -15,11 +15,13 @@ from numpy.random import Generator
 from driftmon.alerting.state import State
 from driftmon.config import Monitor
 from driftmon.errors import DataError
+from driftmon.explain.locations import SHARED_KINDS
 from driftmon.operations.faults import CLOSE, COLUMN_FAULTS, COPY, ROW_FAULTS, Array, known, replaced, some
 from driftmon.operations.planting import HeldRows, Trials, plan_of
 from driftmon.outputs.sensitivity import Planted, Sensitivity, SmallestChange
 from driftmon.result import STATUS_CODES, Result
 from driftmon.stats.nulls import SEED
+from driftmon.stats.ranks import ranks
 from driftmon.windows import Window, micros, shift
 from driftmon.workers import Progress
 
@@ -27,7 +29,6 @@ CANDIDATES = 14  # the last windows of a backtest, of which the calmest is used
 MOST_COLUMNS = 20  # that each fault is planted in
 HALVINGS = 8  # of a range of 2^20 or less, which leaves it within 6%
 SHIFTS, SHARES = (-10.0, 10.0), (-13.0, 0.0)  # as powers of 2: in standard deviations, and as shares of the rows
-SHARED_KINDS = ("joint", "relation")  # of check, which no one column owns
 
 Changer = Callable[[Array, float, Generator], Array]  # changes a column by an amount
 
@@ -175,12 +176,9 @@ def _related(numbers: Mapping[str, Array]) -> list[str]:
     """Name the columns that have a closely related one, without which a shuffle leaves no trace."""
     if len(numbers) < 2:
         return []
-    ranks = []
-    for values in (own[:: 1 + len(own) // 5000] for own in numbers.values()):
-        ordered = np.sort(values[known(values)])
-        centred = ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right") - len(ordered)
-        ranks.append((own := centred * known(values)) / (np.linalg.norm(own) or 1))
-    closeness = np.abs(np.array(ranks) @ np.array(ranks).T) - np.eye(len(ranks))
+    ranked = np.nan_to_num([ranks(values[:: 1 + len(values) // 5000]) for values in numbers.values()])
+    ranked /= np.maximum(np.linalg.norm(ranked, axis=1, keepdims=True), 1e-12)
+    closeness = np.abs(ranked @ ranked.T) - np.eye(len(ranked))
     return [name for name, own in zip(numbers, closeness, strict=True) if own.max() >= CLOSE]
 
 

@@ -150,3 +150,13 @@ def test_changed_files_are_pointed_out(tmp_path):
     said = run("rows", file, "20240422T000000Z-1", "--out", tmp_path / "rows.parquet").err
     assert "have changed since it was checked" in said
     assert "Wrote 0 rows" in said
+
+
+@pytest.mark.parametrize("settings", [{}, {"history": "history"}])
+def test_a_monitor_without_times_gives_the_rows_of_its_live_table(tmp_path, settings):
+    orders(0, 3000).to_parquet(tmp_path / "train.parquet")
+    live = orders(1, 3000)
+    live.assign(wait=live.wait.mask(live.channel == "shop", -1)).to_parquet(tmp_path / "today.parquet")
+    file = config(tmp_path, reference="train.parquet", live="today.parquet", time_column=None, **settings)
+    run("rows", file, driftmon.check(file).incidents[0].id, "--out", tmp_path / "rows.parquet")
+    assert list(pd.read_parquet(tmp_path / "rows.parquet").price) == list(live.price[live.channel == "shop"])

@@ -206,3 +206,16 @@ def test_a_models_output_is_never_the_cause():
     model = {"task": "binary", "prediction": "guess", "target": "fraud", "estimate": False}
     incidents = driftmon.compare(scored(payments(0)), scored(live), model=model).incidents
     assert next(own for own in incidents if own.features[0] == "amount").slice is None
+
+
+@pytest.mark.parametrize(("query", "where"), [("country == 'DE'", {"country": ["DE"]}), ("index % 4 == 0", None)])
+def test_a_bad_join_is_found_against_the_related_column(query, where):
+    def with_total(table):
+        return table.assign(total=table.amount + table.fee + table.index % 3)
+
+    live = with_total(payments(1))
+    hit = live.eval(query)
+    live.loc[hit, "total"] = np.random.default_rng(0).permutation(live.total[hit])
+    incident = driftmon.compare(with_total(payments(0)), live).incidents[0]
+    assert (incident.slice and incident.slice["where"]) == where
+    assert ("no longer goes with" in incident.summary and "where country is DE" in incident.summary) == bool(where)
