@@ -203,6 +203,7 @@ def _incidents_of(result: "Result") -> tuple[Incident, ...]:
             {"critical"} if empty and not result.event else set()
         )
         names = (name for check in alarms for name in (check.drivers or [check.feature])[:3] if name)
+        said = alarms[0].explanation or alarms[0].reason if alarms else result.reason or "No data"
         found.append(
             Incident(
                 incident_id(result.start, len(found) + 1),
@@ -211,7 +212,7 @@ def _incidents_of(result: "Result") -> tuple[Incident, ...]:
                 "new",
                 result.start,
                 tuple(dict.fromkeys(names)),
-                alarms[0].explanation or alarms[0].reason if alarms else result.reason or "No data",
+                f"{alarms[0].feature}: {said}" if alarms and alarms[0].feature else said,
                 tuple(check.key for check in alarms),
                 None if sent else "event" if result.event else "importance",
             )

@@ -24,7 +24,7 @@ class Alarm:
     tests: Sequence[str]  # those that alarm, strongest first
     columns: Sequence[str]  # most to blame first; empty when the whole window is at fault
     urgent: bool  # it calls for a page
-    fresh: bool = False  # of drift: it came as a step, or has moved on from where it was accepted
+    fresh: bool = False  # it has moved on from where it was accepted, or is drift that came as a step
 
     @property
     def drift(self) -> bool:
@@ -79,17 +79,20 @@ class Cause:
         return bool(known) and not (self.accepted and alarm.fresh)
 
     def explains(self, drift: Alarm) -> bool:
-        """Say whether drift comes from this fault: in one of its columns, or anywhere as a whole window breaks."""
+        """Say whether a drift alarm belongs to this broken-data incident, and so needs none of its own.
+
+        It does if it belonged to it before, or is in a broken column, or begins together with a fault of the whole
+        window, such as lost rows. A fault that only warns takes in no drift that would page.
+        """
         if self.continues_in(drift) and (self.alarms or self.accepted):
             return True
         faults = [alarm for alarm in self.alarms if not alarm.drift]
         if self.accepted or not faults:
             return False
+        urgent = any(alarm.urgent for alarm in faults)
         if not self.columns:
-            return self.episode is None
-        return not self.columns.isdisjoint(drift.columns[:2]) and (
-            self.episode is None or any(a.urgent for a in faults)
-        )
+            return self.episode is None and (urgent or not drift.urgent)
+        return not self.columns.isdisjoint(drift.columns[:2]) and (self.episode is None or urgent)
 
 
 def causes_of(alarms: Sequence[Alarm], episodes: Sequence[Episode]) -> list[Cause]:
@@ -128,7 +131,8 @@ def _cause_of_fault(alarm: Alarm, causes: list[Cause]) -> Cause:
         return alike or not cause.columns.isdisjoint(alarm.columns)
 
     faults = [cause for cause in causes if cause.kind == "broken"]
-    found = next((c for c in reversed(faults) if c.continues_in(alarm)), None) or next(filter(shares, faults), None)
+    going_on = (cause for cause in reversed(faults) if cause.continues_in(alarm))
+    found = max(going_on, key=lambda cause: cause.accepted, default=None) or next(filter(shares, faults), None)
     if found is None:
         causes.append(found := Cause("broken", None, []))
     return found

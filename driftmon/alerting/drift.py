@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 import numpy as np
+from numpy.typing import NDArray
 
 from driftmon.calibration.constants import CRITICAL_RARITY, JUMP, MIN_WINDOWS
 from driftmon.calibration.evidence import DRIFT, Outcome, Verdict
@@ -60,12 +61,13 @@ def with_live_variation(verdict: Verdict, recent: Recent) -> Verdict:
     """Raise `auto` thresholds by how the live windows differ, where the reference has too few windows to show that.
 
     The differences are between neighbours, so neither a lasting shift nor a slow one is learnt as variation. Nor
-    is the jump into a critical spell, or out of it.
+    is the jump into a critical spell, or out of it, unless it comes every week.
     """
     if verdict.learnt or not verdict.position or not verdict.outcomes:
         return verdict
-    past = [own.statistics for own in recent.windows if own.start or own.judged]
-    past = [own for own in past if len(own.get("centre", ())) == len(verdict.position.get("centre", ()))]
+    size = len(verdict.position.get("centre", ()))
+    seen = [o for o in recent.windows if (o.start or o.judged) and len(o.statistics.get("centre", ())) == size]
+    past = [own.statistics for own in seen]
     alike = ~np.diff([own.get("spell", False) for own in past]).astype(bool)
     if (usable := int(alike.sum()) + bool(past)) < MIN_WINDOWS:
         note = f" How windows vary is not learnt yet: learning needs {MIN_WINDOWS}, and there are {usable}."
@@ -77,7 +79,9 @@ def with_live_variation(verdict: Verdict, recent: Recent) -> Verdict:
     else:
         points = as_points(past)
         steps = distances(points[1:], points[:-1], verdict.outcomes[0].scale)
-    bound = prediction_bound(steps[alike] / math.sqrt(2), verdict.outcomes[0].deviation, recent.alpha)
+    weekly = _weekly(steps.tolist(), [own.start for own in seen[1:]])
+    kept = alike | weekly
+    bound = prediction_bound(steps[kept] / math.sqrt(2), verdict.outcomes[0].deviation, recent.alpha, weekly[kept])
     reason = f"Thresholds are learnt from how the last {len(past)} windows differ."
 
     def raised(outcome: Outcome) -> Outcome:
@@ -88,6 +92,14 @@ def with_live_variation(verdict: Verdict, recent: Recent) -> Verdict:
         return replace(outcome, limits=Limits(learnt, max(critical, 2 * learnt)), reason=reason)
 
     return verdict.with_outcomes(list(map(raised, verdict.outcomes)))
+
+
+def _weekly(steps: Sequence[float], starts: Sequence[datetime | None]) -> NDArray[np.bool_]:
+    """Mark the steps that have one of like size a week before or after them, as those round a weekend do."""
+    times = [start and start.replace(tzinfo=None) for start in starts]
+    at, week = dict(zip(times, steps, strict=True)), timedelta(weeks=1)
+    nearby = [max(at.get(time - week, 0.0), at.get(time + week, 0.0)) if time else 0.0 for time in times]
+    return JUMP * np.array(nearby) > np.array(steps)
 
 
 def step(verdict: Verdict, recent: Recent) -> int:

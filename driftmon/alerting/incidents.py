@@ -55,8 +55,7 @@ def most_urgent_first(incident: Incident) -> tuple[bool, int, bool, str]:
 def _alarming(episode: Episode, own: Sequence[Alarm], window: Findings, locating: Locating) -> Episode:
     """Bring an episode up to date with its alarms in this window. One without symptoms opens now."""
     opening, is_drift = not episode.symptoms and not episode.accepted, episode.incident.kind == "drift"
-    # What pages leads, then the incident's own kind of alarm, and last what other alarms may have caused.
-    alarms = sorted(own, key=lambda alarm: (alarm.harm, not alarm.urgent, alarm.drift != is_drift, alarm.secondary))
+    alarms = _leading_first(episode.incident, own)
     sent = [alarm for alarm in alarms if alarm.check.pages]
     windows = episode.windows + bool(sent)
     waiting = is_drift and windows < window.alert_after
@@ -97,6 +96,19 @@ def _alarming(episode: Episode, own: Sequence[Alarm], window: Findings, locating
     )
 
 
+def _leading_first(before: Incident, alarms: Sequence[Alarm]) -> list[Alarm]:
+    """Put first what pages, then the incident's own kind of alarm, and last what other alarms may have caused."""
+    if before.kind == "broken" and before.severity == "page":  # a fault near its critical threshold must not flap
+        alarms = [replace(own, urgent=True) if own.check.key in before.checks[:1] else own for own in alarms]
+    everywhere = len({own.check.segment for own in alarms} - {None}) > 1  # then no one segment is to blame
+
+    def order(own: Alarm) -> tuple[bool, ...]:
+        foreign = own.drift != (before.kind == "drift")
+        return own.harm, not own.urgent, foreign, own.secondary, everywhere and bool(own.check.segment)
+
+    return sorted(alarms, key=order)
+
+
 def _quiet(episode: Episode, window: Findings) -> Episode:
     """Resolve an episode that has no alarm in this window, unless the window cannot show that it is over."""
     incident, watched = episode.incident, {symptom[:2] for symptom in episode.symptoms}
@@ -107,6 +119,11 @@ def _quiet(episode: Episode, window: Findings) -> Episode:
         own = [check for check in own if check.kind == "performance"] or _overruled(own, window)
     # Drift may be hidden behind a fault in its column, which now has the alarm.
     hidden = incident.kind != "broken" and (window.in_event or any(check.alarming for check in own))
+    if episode.accepted:  # a relapse to the old values is a fault, and does not undo the acceptance
+        hidden |= any(
+            alarm.check.key[:2] in watched or (not alarm.drift and alarm.check.feature in incident.features)
+            for alarm in window.alarms
+        )
     unknown = hidden or not window.judged or bool(own and all(check.status == "no_data" for check in own))
     quiet = episode.quiet + (not unknown)
     near = max((check.pressure for check in own), default=0) >= episode.peak / 2

@@ -11,6 +11,7 @@ from driftmon.alerting.locating import with_location
 from driftmon.alerting.model import judge_model
 from driftmon.alerting.state import Amendments, State
 from driftmon.alerting.verdicts import in_event, judge_parts
+from driftmon.calibration.constants import JUMP
 from driftmon.calibration.evidence import Verdict
 from driftmon.checks.common import too_few
 from driftmon.checks.coverage import unjudged_features
@@ -61,7 +62,8 @@ def judge(state: State, window: Measurement, amendments: Amendments | None = Non
     anchors = [(key, position) for key, position in state.accepted if key[:2] in held]
     after = State(replace(memory, windows=memory.windows + 1), schemas, episodes, anchors, amendments.late, model.state)
     for incident_id in amendments.accepted:
-        after = after.accepting(incident_id, positions)
+        pressures = {verdict.check.key: {"pressure": verdict.check.pressure} for verdict in of_data}
+        after = after.accepting(incident_id, {**pressures, **positions})
 
     over = (replace(incident, state="resolved") for incident in state.late)
     told = (*over, *incidents, *amendments.late, *(episode.incident for episode in after.episodes))
@@ -108,8 +110,11 @@ def _alarm(verdict: Verdict, step: int, accepted: Statistics | None) -> Alarm:
     tests, critical = [outcome.test for outcome in alarming] or [check.kind], check.status == "critical"
     own = [] if check.feature is None else [check.feature]
     if check.kind not in DRIFT_KINDS:
-        return Alarm(check, tests, (alarming[0].columns if alarming else ()) or own, critical)
+        worse = accepted is not None and check.pressure >= JUMP * accepted["pressure"]
+        return Alarm(check, tests, (alarming[0].columns if alarming else ()) or own, critical, worse)
     moved = accepted is not None and drift.moved_from(accepted, verdict)
+    if accepted is not None and check.kind == "joint" and not moved:
+        step = 0  # a return to the accepted level
     written = not alarming[0].least
     return Alarm(
         check, tests, check.drivers[:3] if check.drivers else own, critical and (written or step > 1), step > 0 or moved

@@ -29,12 +29,12 @@ class State:
     memory: Memory = field(default_factory=Memory)
     schemas: Schemas = field(default_factory=Schemas)
     episodes: Sequence[Episode] = ()
-    accepted: Sequence[tuple[CheckKey, Statistics]] = ()  # where each drift check stood when it was accepted
+    accepted: Sequence[tuple[CheckKey, Statistics]] = ()  # where each check stood when it was accepted
     late: Sequence[Incident] = ()  # told in the last window, of an earlier one
     model: ModelState = field(default_factory=ModelState)
 
     def accepting(self, incident_id: str, positions: Mapping[CheckKey, Statistics]) -> Self:
-        """Make an open incident's change the new normal. `positions` are those of the window's drift checks."""
+        """Make an open incident's change the new normal. `positions` say where the window's checks stand."""
         episode = next((episode for episode in self.episodes if episode.incident.id == incident_id), None)
         if episode is None:
             return self

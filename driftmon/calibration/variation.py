@@ -47,7 +47,10 @@ class Variation:
         return self._effect(float(np.median(self.scores))) if self.windows >= MIN_WINDOWS else 0.0
 
     def bound(self, alpha: float) -> float:
-        """Return the effect that the next window's own character exceeds with probability `alpha`."""
+        """Return the score that a sound window of endless rows would pass with probability `alpha`.
+
+        That is a prediction bound of the reference's windows with sampling noise taken out, or 0 if they are too few.
+        """
         if self.windows < MIN_WINDOWS:
             return 0.0
         if alpha not in self._bounds:

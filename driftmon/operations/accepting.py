@@ -15,7 +15,9 @@ def accept(monitor: Monitor, incident: str, why: str | None = None) -> Incident:
     """Accept an incident that is open in the newest window, from that window on. Returns the incident."""
     ledger = _ledger(monitor)
     if not (entries := ledger.entries()):
-        raise ConfigError(f"Monitor {monitor.name} has no incident to accept yet. Run `driftmon check` first.")
+        raise ConfigError(
+            f"Monitor {monitor.name} follows no incident yet. Run `driftmon check`, and accept one that it lists."
+        )
     newest = entries[-1].window
     open_now = {own.incident.id: own.incident for own in ledger.state_after(newest).episodes}
     if incident not in open_now:

@@ -188,6 +188,11 @@ def _open_table(monitor: Monitor, entry: Reference, table: Table, windows: Seque
         log.warning(
             "Only the live side is filtered by %r. To compare like with like, give `reference` a `where`.", name
         )
+    if monitor.seasonality and source.fields and not source.timed:
+        raise ConfigError(
+            f"`seasonality` compares like times, but the reference data has no column {monitor.time_column!r}."
+            " Remove `seasonality`: a weekly rhythm is then learnt from the live windows."
+        )
     if entry.start or entry.end or entry.rolling or entry.past_weeks or monitor.seasonality:
         _require_time(monitor, source, "reference")
     return source

@@ -62,7 +62,10 @@ def spell_values(array: Any) -> list[str | None]:
 
 
 def _encoded(array: Array) -> Iterator[Array]:
-    """Yield the rows as Constants, or as dictionary arrays with int32 indices and plain values that are never null."""
+    """Bring a column of labels of any Arrow type to one form, so that counting them needs only one implementation.
+
+    It comes in pieces. Each is a Constant, or a dictionary array with int32 indices and no null in its dictionary.
+    """
     if isinstance(array, Constant):
         yield array
         return

@@ -188,3 +188,29 @@ def test_a_segment_that_vanishes_is_one_incident(tmp_path):
         [("broken", "page", "new", "channel")],
         [("broken", "page", "new")],
     )
+
+
+def test_a_fault_in_every_segment_is_told_of_all_rows(tmp_path):
+    write(tmp_path, 22, during({21}, lambda table: table.assign(price=table.price.mask(table.index % 2 == 0))))
+    (incident,) = replay(config(tmp_path, segment_by="channel"), 22)[21].incidents
+    assert incident.summary.startswith("price: 50% of values are empty")
+
+
+def test_a_warning_about_the_window_swallows_no_page(tmp_path):
+    write(tmp_path, 24, during({23}, lambda table: shifted(1.5)(table[table.index % 20 < 11])))
+    assert told(replay(config(tmp_path), 24)[23]) == [("drift", "page", "new", "weight"), ("broken", "ticket", "new")]
+
+
+def test_a_fault_that_hovers_at_its_critical_threshold_pages_once(tmp_path):
+    gaps = {21: 170, 22: 150, 23: 170, 24: 150}  # of 800, round the 20% that is critical
+    write(tmp_path, 25, lambda day, table: table.assign(price=table.price.mask(table.index < gaps.get(day, 0))))
+    results = replay(config(tmp_path, missing_thresholds={"warning": 0.05, "critical": 0.2}), 25).values()
+    assert [result.status for result in results] == ["critical", "warning"] * 2
+    assert [told(result)[0][1:3] for result in results] == [("page", "new"), *[("page", "ongoing")] * 3]
+
+
+def test_weekends_are_learnt_from_live_windows(tmp_path):
+    write(tmp_path, 42, lambda day, table: shifted(0.5 * (day % 7 > 4) + 4 * (day == 41))(table))
+    orders(99, 9000).drop(columns="at").to_parquet(tmp_path / "train.parquet")
+    results = replay(config(tmp_path, reference="train.parquet", joint=False), 42, start=0)
+    assert [day for day in range(16, 42) if results[day].status != "ok"] == [41]

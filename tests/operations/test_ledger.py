@@ -151,6 +151,24 @@ def test_an_accepted_column_that_moves_on_is_a_new_incident(tmp_path, further):
     assert [(own.features[0], own.id != first.id) for own in alerts[33]] == [("weight", True)]
 
 
+def test_an_accepted_fault_that_doubles_is_a_new_incident_for_as_long_as_that_lasts(tmp_path):
+    write(
+        tmp_path, 25, lambda day, t: t.assign(price=t.price.mask(t.index < (0 if day < 21 else 60 + 400 * (day == 23))))
+    )
+    file = config(tmp_path, history="history", missing_thresholds={"warning": 0.05, "critical": 0.2})
+    run("accept", file, check(file, 21).incidents[0].id)
+    alerts = [[own.severity for own in check(file, day).incidents if own.alerting] for day in (22, 23, 24)]
+    assert alerts == [[], ["page"], []]
+
+
+def test_a_relapse_to_the_old_units_does_not_undo_an_acceptance(tmp_path):
+    write(tmp_path, 28, during({21, 22, 23, 24, 26, 27}, lambda table: table.assign(price=table.price * 100)))
+    file = config(tmp_path, history="history")
+    run("accept", file, check(file, 21).incidents[0].id)
+    alerts = [[own.kind for own in check(file, day).incidents if own.alerting] for day in range(22, 28)]
+    assert alerts == [[], [], [], ["broken"], [], []]
+
+
 def test_accept_names_the_open_incidents(tmp_path):
     write(tmp_path, 22, during({21}, lambda table: table.assign(price=np.nan)))
     assert "Set `history`" in run("accept", config(tmp_path), "x", status=2).err

@@ -52,7 +52,11 @@ class CrossFit:
         return cls(encoder, map_folds(whitening, (0, 1)), map_folds)
 
     def project(self, columns: Mapping[str, Column], units: Ints | None) -> "tuple[Ints, ProjectedRows]":
-        """Return an order of the rows that only their content decides, and their projections in that order."""
+        """Whiten each row, and find its residuals, with the fit that was made without it.
+
+        Rows are first sorted by a hash of their content, which decides their fold, so that their order in the file
+        does not matter. Returns that sorting as row numbers, and the sorted rows' values.
+        """
         keys = _keys(columns, units)
         order = np.argsort(keys, kind="stable")
         points = self.encoder.encode(columns)[order]

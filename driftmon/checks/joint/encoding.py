@@ -22,7 +22,10 @@ LEAST_GAP_SHARE = 0.01
 
 @dataclass(frozen=True)
 class Part:
-    """The dimensions that one column becomes. An indicator's, or a short vector's, have one residual together."""
+    """How one column becomes coordinates of a row's point: one for a number, and one for each label or vector element.
+
+    `deviations` has the reference's standard deviation of each coordinate.
+    """
 
     name: str
     encode: Callable[[Column], Floats]  # to (width, n)
