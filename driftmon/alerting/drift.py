@@ -99,7 +99,7 @@ def _weekly(steps: Sequence[float], starts: Sequence[datetime | None]) -> NDArra
     times = [start and start.replace(tzinfo=None) for start in starts]
     at, week = dict(zip(times, steps, strict=True)), timedelta(weeks=1)
     nearby = [max(at.get(time - week, 0.0), at.get(time + week, 0.0)) if time else 0.0 for time in times]
-    return JUMP * np.array(nearby) > np.array(steps)
+    return np.array([JUMP * other > own for other, own in zip(nearby, steps, strict=True)], bool)
 
 
 def step(verdict: Verdict, recent: Recent) -> int:
