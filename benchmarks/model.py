@@ -1,9 +1,12 @@
 """How well `estimated_performance` tracks real models, on rows as they came and with a chief input broken.
 
-    python -m benchmarks.model --tables FOLDER [--unseen] [--nannyml PYTHON]
+    python -m benchmarks.model --tables FOLDER [--unseen] [--shuffled] [--nannyml PYTHON]
 
 FOLDER holds the real tables as Parquet. PYTHON is an interpreter that has NannyML, whose CBPE and DLE then run on the
 same windows, and whose census table is one of the two that were kept unseen until the method was fixed.
+
+In their own order, most of the tables also change in how labels follow from inputs, which no estimate can see.
+--shuffled takes that away, and leaves only the broken inputs.
 """
 
 import argparse
@@ -44,7 +47,8 @@ UNSEEN = {
 
 def load(name, options):
     if name == "census":
-        return pd.read_parquet(peer(options, "census", options.work / "census.parquet"))
+        peer(options, "census", options.work / "census-source.parquet")
+        return pd.read_parquet(options.work / "census-source.parquet")
     if name == "flights":
         table = flights().to_pandas().dropna(subset="arr_delay").sort_values("time_hour", kind="stable")[::5]
         inputs = ["dep_delay", "sched_dep_time", "sched_arr_time", "distance", "carrier", "origin", "dest"]
@@ -52,10 +56,9 @@ def load(name, options):
     return pd.read_parquet(options.tables / f"{name}.parquet").sort_values("time", kind="stable").drop(columns="time")
 
 
-def peer(options, command, path):
+def peer(options, command, *paths):
     quiet = os.environ | {"NML_DISABLE_USAGE_LOGGING": "1", "OMP_NUM_THREADS": "1"}
-    subprocess.run([options.nannyml, PEER, command, path], env=quiet, check=True, capture_output=True)
-    return path
+    subprocess.run([options.nannyml, "-W", "ignore", PEER, command, *paths], env=quiet, check=True)
 
 
 def faults(column, trained_on):
@@ -69,6 +72,7 @@ def faults(column, trained_on):
 def prepare(name, task, target, dropped, options):
     """Train a model on the first rows. Write what it says of the next, the reference, and of each live window."""
     table = load(name, options).drop(columns=dropped).dropna(subset=target).reset_index(drop=True)
+    table = table.sample(frac=1, random_state=0, ignore_index=True) if options.shuffled else table
     inputs = [column for column in table if column != target]
     numeric = table[inputs].select_dtypes("number").columns
     table = table.astype(dict.fromkeys(numeric, float))
@@ -90,7 +94,7 @@ def prepare(name, task, target, dropped, options):
     starts = np.unique(np.linspace(0, len(rest) // ROWS - 1, SOUND_WINDOWS).astype(int)) * ROWS
     sound = [rest[start : start + ROWS] for start in starts]
     windows = [rows.assign(fault="none") for rows in sound]
-    for index in np.unique(np.linspace(0, len(sound) - 1, BROKEN_WINDOWS).astype(int)):
+    for index in np.unique(np.linspace(0, len(sound) - 1, 1 if options.shuffled else BROKEN_WINDOWS).astype(int)):
         for column in chief:
             broken = faults(sound[index][column], train[column])
             windows += [sound[index].assign(**{column: values, "fault": f"{column} {how}"}) for how, values in broken]
@@ -105,11 +109,9 @@ def prepare(name, task, target, dropped, options):
     (options.work / f"{name}.json").write_text(json.dumps({"model": about, "inputs": inputs}))
 
 
-def run(name, task, target, dropped, options):
+def run(name, task, target, options):
     """Return a row for each live window, with the true value and each estimate."""
     path = options.work / f"{name}.parquet"
-    if not path.exists():
-        prepare(name, task, target, dropped, options)
     whole, about = pd.read_parquet(path), json.loads(path.with_suffix(".json").read_text())
     known, metric = whole["fault"] == "reference", "mae" if task == "regression" else "accuracy"
     whole[known].to_parquet(options.work / "reference.parquet")
@@ -127,8 +129,6 @@ def run(name, task, target, dropped, options):
     found["alarm"] = [check.alarming for check in checks]
     found["without"] = [", ".join(check.details.get("without", ())) for check in checks]
     theirs = path.with_suffix(".peer")
-    if options.nannyml and not theirs.exists():
-        peer(options, "estimate", path)
     found["theirs"] = json.loads(theirs.read_text()) if theirs.exists() else np.nan
     return found.assign(table=name, metric=metric, reference=hits[known].mean())
 
@@ -158,14 +158,21 @@ def main():
     parser.add_argument("--tables", type=Path, required=True)
     parser.add_argument("--nannyml")
     parser.add_argument("--unseen", action="store_true")
+    parser.add_argument("--shuffled", action="store_true")
     parser.add_argument("--work", type=Path, help="keeps the trained models' outputs and NannyML's between runs")
     options = parser.parse_args()
     if options.unseen and not options.nannyml:
         parser.error("--unseen needs --nannyml, for the census table")
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
-        options.work = options.work or Path(folder)
-        options.work.mkdir(exist_ok=True)
-        found = pd.concat(run(name, *about, options) for name, about in (UNSEEN if options.unseen else SEEN).items())
+        options.work = (options.work or Path(folder)) / ("shuffled" if options.shuffled else "in order")
+        options.work.mkdir(parents=True, exist_ok=True)
+        tables = UNSEEN if options.unseen else SEEN
+        paths = {name: options.work / f"{name}.parquet" for name in tables}
+        for name in (name for name, path in paths.items() if not path.exists()):
+            prepare(name, *tables[name], options)
+        if options.nannyml and (wanted := [path for path in paths.values() if not path.with_suffix(".peer").exists()]):
+            peer(options, "estimate", *wanted)
+        found = pd.concat(run(name, task, target, options) for name, (task, target, _) in tables.items())
         found.to_csv(options.work / "windows.csv")
     report(found)
 

@@ -32,4 +32,5 @@ def estimate(path):
 
 
 if __name__ == "__main__":
-    {"census": census, "estimate": estimate}[sys.argv[1]](Path(sys.argv[2]))
+    for name in sys.argv[2:]:
+        {"census": census, "estimate": estimate}[sys.argv[1]](Path(name))

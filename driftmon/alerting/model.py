@@ -80,7 +80,9 @@ class JudgedModel:
         reading, features = (own or self.readings)[0], incident.features
         estimated = reading.check.kind != "performance"
         if incident.kind == "performance":
-            drifting = dict.fromkeys(alarm.columns[0] for alarm in alarms if alarm.drift)
+            # Drift is blamed only if the inputs alone foretell a fall.
+            foretold = any(alarm.check.kind == "estimated_performance" for alarm in alarms)
+            drifting = dict.fromkeys(alarm.columns[0] for alarm in alarms if alarm.drift and foretold)
             most = max([0.0, *(self.costs.get(name, 0.0) for name in drifting)])
             features = tuple(name for name in drifting if self.costs.get(name, 0.0) > most / 10)
         elif incident.kind == "broken" and not {*features} & {*(self.broken if estimated else self.costs)}:
@@ -108,7 +110,7 @@ def judge_model(
     assert found
     if state.reference != part.context.reference:
         state = ModelState(part.context.reference, awaited=state.awaited)
-    broken = _broken_inputs(verdicts, episodes)
+    broken = _broken_inputs(verdicts, episodes) | {name for own in found.estimates if own.stuck for name in own.without}
     estimate = _chosen(found.estimates, broken)
     estimated = [_distrusted(own, state.miss) if state.miss else own for own in estimate.readings]
     misses = {} if estimate.without else dict(_misses(found.measured, estimate.readings))
@@ -116,7 +118,9 @@ def judge_model(
     if not (estimate.without or window.blank.event) and misses:
         state = _learning(state, next(filter(None, misses.values()), None), window.start)
     state, measured = _with_latest(state, measured, window.end)
-    state, due = _due(state, window, found.labelling)
+    # A monitor whose live rows have never had a place for labels gets the estimate alone, and waits for none.
+    expected = found.labelling.joined or found.labelling.target in part.live_columns or state.latest
+    state, due = _due(state, window, found.labelling) if expected else (state, None)
     scored = [own for own in (*measured, *estimated) if own.check.score is not None and not own.check.segment]
     alone = {own.without[0]: own.cost for own in found.estimates if len(own.without) == 1 and own.without[0] in broken}
     return JudgedModel(

@@ -102,7 +102,7 @@ MODEL_BUDGET = 0.2
 # must not, and the estimate's error lies between them. The metrics of one class move about twice as far.
 HARMS = {
     "accuracy": (0.025, 0.06),
-    "roc_auc": (0.03, 0.07),
+    "roc_auc": (0.04, 0.09),
     "precision": (0.06, 0.15),
     "recall": (0.06, 0.15),
     "f1": (0.05, 0.12),
@@ -135,6 +135,8 @@ BOOSTING: dict[str, float] = {
 }
 # An input's bin is suspect when its share has risen by this much. Past WHOLLY_SUSPECT of the rows, all of them are.
 SUSPECT_SHARE, WHOLLY_SUSPECT = 0.03, 0.6
+# With one input broken, a model is taken to keep this share of what it knows better than the estimate's own trees.
+KNOWLEDGE_KEPT = 0.75
 # So many suspect inputs are each tried alone. Each costs one more fit.
 MOST_SUSPECTS = 3
 # The estimate's standard error grows by this share of its distance from the reference's value, and by this many of one

@@ -28,6 +28,7 @@ class Labelling:
     within: str  # how long after the window's end they may take, as the config spells it
     fault: str | None = None  # what is wrong with them that waiting will not mend
     conflicting: float = 0.0  # the share of the rows with several labels that differ
+    joined: bool = False  # they have a table of their own
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ class FittedModel:
             str(config.target.within),
             f"The labels cannot be read: {unreadable}" if unreadable else baseline.obstacle(period),
             live.shares(MATCHES, cell).get("conflicting", 0.0),
+            bool(config.target.path),
         )
         sample = live.sample.take(np.arange(len(live.sample.predicted))[sampled])
         estimates, costs = estimate(baseline, self.estimator, live, window, sample) if config.estimate else ([], {})

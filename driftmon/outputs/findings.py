@@ -166,8 +166,17 @@ def with_interval(check: Check | None) -> str:
     if not (found := newest(check)):
         return "-"
     value, low, high = map(words.number, (found["value"], *found["interval"]))
-    until = f"{datetime.fromisoformat(found['end']):%Y-%m-%d %H:%M}".removesuffix(" 00:00") if "end" in found else ""
-    return f"{value} ({low} to {high})" + (f" in the window to {until}" if until else "")
+    return f"{value} ({low} to {high})"
+
+
+def labelled_until(result: Result) -> str:
+    """Say which window the figures from labels are of, if it is an earlier one."""
+    ends = [
+        found["end"] for check in result.checks if check.kind == "performance" and "end" in (found := newest(check))
+    ]
+    end = max(map(datetime.fromisoformat, ends), default=None)
+    until = end and moment_name(end)
+    return f"The figures from labels are of the window to {until}, the last that has them." if until else ""
 
 
 def limit(check: Check) -> float | None:

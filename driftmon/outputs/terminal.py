@@ -46,6 +46,8 @@ def print_result(result: Result, console: Console) -> None:
     ]
     titles = "Metric", "Reference", "From labels (90% interval)", "Estimated"
     print_table(console, titles, [Row(None, cells) for cells in scores], text_columns=4, note="")
+    if until := findings.labelled_until(result):
+        _say(console, until, "dim")
     alarms = [finding for column in findings.alarms(result) for finding in column]
     alarms.sort(key=lambda finding: finding.check.status != "critical")
     shown = alarms[:MOST_ALARMS]

@@ -47,5 +47,5 @@ def test_a_fall_pages_and_retrains_once_its_labels_come_two_days_late(tmp_path):
         assert datetime.fromisoformat(incident["since"]) == day(3)
         exported = server.values('driftmon_performance{kind="performance", feature="accuracy", side="live"}')
         assert exported == [pytest.approx((days[3]["label"] == days[3]["predicted"]).mean())]
-        (event,) = airflow.api(f"assets/events?asset_id={airflow.asset('driftmon://shop/drift')}")["asset_events"]
+        (event,) = eventually(lambda: airflow.api("assets/events")["asset_events"], "the retraining event")
         assert event["extra"]["incidents"][0]["id"] == incident["id"]

@@ -107,6 +107,15 @@ def test_the_first_labels_give_no_verdict_and_labels_that_stop_are_a_ticket(tmp_
     assert alerts(shop.score(7)) == []
 
 
+def test_labels_are_awaited_only_once_the_live_rows_have_had_them(tmp_path):
+    model = BINARY | {"target": {"column": "label", "within": "1d"}, "estimate": False}
+    monitor = as_monitor(config(tmp_path, model=model))
+    for number in range(3, 8):
+        write(tmp_path / "data", number, scored(number) if number == 5 else scored(number).drop(columns="label"))
+    results = pipeline.backtest(monitor, [window(number) for number in range(3, 8)])
+    assert list(map(alerts, results)) == [[], [], [], [], [("broken", "ticket")]]
+
+
 def test_only_the_windows_whose_labels_changed_are_rescored(tmp_path, caplog):
     shop = Shop(tmp_path, apart=True)
     shop.score(3)

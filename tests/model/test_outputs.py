@@ -39,7 +39,7 @@ def test_the_newest_labels_and_the_estimate_are_exported_and_shown(tmp_path):
     past = [entry.read() for entry in history.entries(history.folder(monitor))]
     for shown in (result_text(result), render_report(result, past), render_backtest(past)):
         assert f"{accuracy:.3g} (" in shown
-        assert f"in the window to {day(4):%F}" in shown
+        assert f"of the window to {day(4):%F}" in shown
     assert "Accuracy over time" in render_report(result, past)
 
 

@@ -31,6 +31,7 @@ class Estimate:
     without: Sequence[str]  # the inputs that it takes to be broken
     readings: Sequence[Reading]
     cost: float = 0.0  # the rise in the share of wrong classes, or in the absolute error
+    stuck: bool = False  # its inputs are constant, as in no period of the reference: broken, whatever other checks say
 
 
 def estimate(
@@ -54,7 +55,8 @@ def estimate(
         found = [scoring.estimate((), sound, shifts, 0.0)]
         for without in _suspects(shifts):
             suspect = np.logical_or.reduce([shifts[name].suspect for name in without])
-            labels = np.where(suspect[:, None], estimator.labels(matrix, sample, without), sound)
+            labels, broken = sound.copy(), np.flatnonzero(suspect)
+            labels[broken] = estimator.labels(matrix[broken], sample.take(broken), without)
             found.append(scoring.estimate(without, labels, shifts, float(suspect.mean())))
     return found, {name: shift.cost for name, shift in shifts.items()}
 
@@ -117,7 +119,8 @@ class _Scoring:
         predicted = self.sample.predicted
         losses = 1 - labels[np.arange(len(labels)), predicted.astype(np.intp)] if model.classes else None
         loss = np.abs(predicted[:, None] - labels).mean() if losses is None else losses.mean()
-        return Estimate(without, readings, float(loss - np.nanmean(self.baseline.table.losses)))
+        stuck = bool(without) and all(shifts[name].stuck for name in without)
+        return Estimate(without, readings, float(loss - np.nanmean(self.baseline.table.losses)), stuck)
 
     def _reading(
         self, name: str, segment: str | None, found: Outcome, rows: int, shift: float, broken: float

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from driftmon.calibration.constants import MIN_WINDOWS, STRETCHES
+from driftmon.calibration.constants import KNOWLEDGE_KEPT, MIN_WINDOWS, STRETCHES
 from driftmon.checks.estimated_performance.inputs import Encoding, Input
 from driftmon.checks.estimated_performance.label_models import LabelModel, fit_classes, fit_numbers
 from driftmon.columns import Column, Floats, Ints
@@ -36,7 +36,7 @@ class Record:
 class Estimator:
     table: ScoredTable  # the reference
     columns: Mapping[str, Column]  # the sampled rows of the model's inputs
-    _models: dict[frozenset[str], LabelModel] = field(default_factory=dict, repr=False)
+    _models: dict[tuple[frozenset[str], bool], LabelModel] = field(default_factory=dict, repr=False)
     _records: dict[str, Record | str] = field(default_factory=dict, repr=False)
 
     @cached_property
@@ -76,8 +76,7 @@ class Estimator:
 
     @cached_property
     def inputs(self) -> Mapping[str, Input]:
-        outputs = self.rows.predicted[:, None] if self.rows.probabilities is None else self.rows.probabilities
-        losses = self.table.losses[self.usable]
+        outputs, losses = self._outputs(self.rows), self.table.losses[self.usable]
         return {
             name: Input.of(encoding, numbers, outputs, losses, self._periods)
             for (name, encoding), numbers in zip(self._encodings.items(), self._matrix.T, strict=True)
@@ -86,20 +85,57 @@ class Estimator:
     def labels(self, matrix: Floats, rows: Sample, without: Collection[str] = ()) -> Floats:
         """Return the rows' probable labels.
 
-        `without` are broken inputs. The monitored model has seen them, so its outputs are left out with them.
+        `without` are broken inputs. The monitored model has seen them, so its outputs are not taken at their word.
         """
-        return self._model(without).predict(matrix[:, [name not in without for name in self.columns]], rows)
+        model = self._model(without, outputs=not without)
+        labels = model.predict(matrix[:, [name not in without for name in self.columns]], rows)
+        return self._towards_outputs(labels, model.held_out, rows) if without else labels
 
-    def _model(self, without: Collection[str]) -> LabelModel:
-        if (key := frozenset(without)) not in self._models:
+    def _towards_outputs(self, labels: Floats, held_out: Floats, rows: Sample) -> Floats:
+        """Move labels that were made without the outputs towards those, as far as the outputs still know better.
+
+        The monitored model usually makes more of the sound inputs than the small one does. Otherwise all that it knows
+        better would count as its error. The step is the regression of the small model's error on their disagreement.
+        """
+        gaps, lead = self._outputs(rows) - self._means(labels), KNOWLEDGE_KEPT * self._lead
+        disagreement = float(np.square(gaps).sum(axis=1).mean()) or 1.0
+        if self.table.model.classes:
+            return labels + min(KNOWLEDGE_KEPT, lead / disagreement) * gaps
+        explained = lead / (held_out.var(axis=1).mean() or 1.0)  # as a share, since errors grow and shrink together
+        step = min(KNOWLEDGE_KEPT, explained * labels.var(axis=1).mean() / disagreement)
+        means, narrowing = self._means(labels), math.sqrt(max(0.1, 1 - step * explained))
+        return np.asarray(means + step * gaps + narrowing * (labels - means))
+
+    @cached_property
+    def _lead(self) -> float:
+        """The covariance of a small model's error with its disagreement from the outputs, when it has all inputs."""
+        means = self._means(self._model((), outputs=False).held_out)
+        return max(0.0, float(((self._certain - means) * (self._outputs(self.rows) - means)).sum(axis=1).mean()))
+
+    def _means(self, labels: Floats) -> Floats:
+        return labels if self.table.model.classes else labels.mean(axis=1, keepdims=True)
+
+    def _outputs(self, rows: Sample) -> Floats:
+        return self._as_labels(rows.predicted) if rows.probabilities is None else rows.probabilities
+
+    def _as_labels(self, values: Floats) -> Floats:
+        classes = len(self.table.model.classes)
+        return np.eye(classes)[values.astype(np.intp)] if classes else values[:, None]
+
+    @cached_property
+    def _certain(self) -> Floats:
+        return self._as_labels(self.rows.truth)
+
+    def _model(self, without: Collection[str], *, outputs: bool) -> LabelModel:
+        if ((key := frozenset(without)), outputs) not in self._models:
             matrix, classes = self._matrix[:, [name not in key for name in self.columns]], len(self.table.model.classes)
             labelled = [encoding.labels is not None for name, encoding in self._encodings.items() if name not in key]
-            self._models[key] = (
-                fit_classes(matrix, labelled, self.rows, classes, outputs=not key)
+            self._models[key, outputs] = (
+                fit_classes(matrix, labelled, self.rows, classes, outputs=outputs)
                 if classes
-                else fit_numbers(matrix, labelled, self.rows, outputs=not key)
+                else fit_numbers(matrix, labelled, self.rows, outputs=outputs)
             )
-        return self._models[key]
+        return self._models[key, outputs]
 
     def record(self, metric: str) -> Record | str:
         """Return how the estimate did on the reference, or why the metric is undefined there."""
@@ -111,9 +147,8 @@ class Estimator:
     @cached_property
     def _held_out(self) -> tuple[Scored, list[Scored], list[tuple[Scored, Scored]]]:
         """Score the reference against its probable labels: whole, in random groups, and by period beside the truth."""
-        model, places, probable = self.table.model, np.arange(len(self.usable)), self._model(()).held_out
-        truth = self.rows.truth
-        certain = np.eye(len(model.classes))[truth.astype(np.intp)] if model.classes else truth[:, None]
+        model, places = self.table.model, np.arange(len(self.usable))
+        probable, certain = self._model((), outputs=True).held_out, self._certain
 
         def of(labels: Floats) -> Callable[[Ints], Scored]:
             return lambda rows: against(model, self.rows.take(rows), labels[rows])

@@ -65,6 +65,7 @@ class Shift:
     cost: float  # the rise in mean loss that this shift alone would bring
     suspect: Any  # which rows would be the broken ones if it is broken; perhaps none
     priority: float  # of the suspects, the likeliest to be broken and to matter come first
+    stuck: bool
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ class Input:
     losses: Floats  # each bin's mean loss, less the overall one
     relevance: float  # the correlation ratio of the model's output with the bins, from 0 to 1
     usual: float  # the furthest that one of the reference's own periods lies from the whole
+    varies: bool  # within every one of those periods
 
     @classmethod
     def of(cls, encoding: Encoding, numbers: Floats, outputs: Floats, losses: Floats, periods: Sequence[Ints]) -> Self:
@@ -85,7 +87,8 @@ class Input:
 
         explained = sum(shares @ means(output) ** 2 for output in outputs.T) / (outputs.var(axis=0).sum() or 1.0)
         usual = max((np.abs(encoding.shares(bins[rows]) - shares).sum() / 2 for rows in periods), default=0.0)
-        return cls(encoding, shares, means(losses), float(np.sqrt(explained)), float(usual))
+        varies = all(encoding.shares(bins[rows]).max() < WHOLLY_SUSPECT for rows in periods)
+        return cls(encoding, shares, means(losses), float(np.sqrt(explained)), float(usual), varies)
 
     def shift(self, numbers: Floats) -> Shift:
         """Rows are suspect in a bin that has swollen, if the column lies further out than in any reference period."""
@@ -101,4 +104,5 @@ class Input:
         if suspect.mean() > WHOLLY_SUSPECT and not swollen[-1]:  # a change of units also moves rows within the range
             suspect[:] = True
         priority = (suspect.mean() / 10 + (1.0 if constant else shares[foreign].sum())) * (self.relevance + 0.05)
-        return Shift(distance * self.relevance, float((shares - self.shares) @ self.losses), suspect, float(priority))
+        cost = float((shares - self.shares) @ self.losses)
+        return Shift(distance * self.relevance, cost, suspect, float(priority), constant and self.varies)

@@ -7,7 +7,7 @@ import numpy as np
 
 from driftmon.columns import Floats
 from driftmon.outputs import model
-from driftmon.outputs.findings import window_name, with_interval
+from driftmon.outputs.findings import labelled_until, window_name, with_interval
 from driftmon.outputs.report.charts import COLOURS, Easel, Picture, drawing, scale, unit_of
 from driftmon.performance.metrics import METRICS
 from driftmon.result import MODEL_KINDS, Check, Result
@@ -17,6 +17,7 @@ from driftmon.result import MODEL_KINDS, Check, Result
 class Section:
     rows: Sequence[tuple[str, model.Line, str, str]]  # each metric's title and line, its value and its estimate
     coverage: float | None
+    labelled_until: str
     costs: Mapping[str, float]
     pictures: Sequence[Picture]
 
@@ -32,7 +33,9 @@ def section(windows: Sequence[Result]) -> Section | None:
     rows = [
         (METRICS[own.metric].title, own, with_interval(own.measured), with_interval(own.estimated)) for own in found
     ]
-    return Section(rows, model.coverage(last), model.costs(last), [picture for picture in drawn if picture])
+    return Section(
+        rows, model.coverage(last), labelled_until(last), model.costs(last), [picture for picture in drawn if picture]
+    )
 
 
 def _over_time(easel: Easel, windows: Sequence[Result], metric: str) -> Picture | None:
