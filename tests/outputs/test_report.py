@@ -192,6 +192,7 @@ def test_a_window_with_no_data_says_why_and_shows_no_zero():
     html = render_report(result(check("a", None, thresholds=None, reason="No rows."), reason="The window is empty."))
     assert "The window is empty." in html
     assert "No check reached" not in html
+    assert "<section" not in html
     assert 'data-head="score">-<' in html
     assert "0 of 0 windows" in render_backtest([])
 

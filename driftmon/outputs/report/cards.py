@@ -48,7 +48,7 @@ class Card:
 def groups(result: Result) -> list[list[Check]]:
     """Group the checks into cards: first those that findings lead to, then other alarms, then the quiet features.
 
-    A segment gets a card only if it alarms.
+    A segment gets a card only if it alarms, and so does a feature in a window that could not be checked.
     """
     found: dict[tuple[bool, str | None, str | None], list[Check]] = {}
     for check in result.checks:
@@ -61,7 +61,8 @@ def groups(result: Result) -> list[list[Check]]:
         place = min(places.get(check.key, len(places)) for check in checks)
         return not checks[0].alarming, place, checks[0].segment is not None
 
-    return sorted((own for own in found.values() if own[0].alarming or own[0].segment is None), key=order)
+    shown = (own for own in found.values() if own[0].alarming or not (own[0].segment or result.reason))
+    return sorted(shown, key=order)
 
 
 def card(easel: Easel, checks: Sequence[Check], windows: Sequence[Result]) -> Card:

@@ -107,7 +107,6 @@ def _dates(axes: Axes, windows: Sequence[Result], middles: Floats) -> None:
     shown = [0, middle, -1] if len(names[0]) == 10 and clearance > 0.38 else [0, -1]
     axes.set_xlim(0, 1)
     axes.set_xticks(middles[shown], [names[at] for at in shown], ha="center")
-    axes.tick_params("x", length=3)
     if middles[0] < 0.15:
         first, *_, last = axes.get_xticklabels()
         first.set_horizontalalignment("left")
