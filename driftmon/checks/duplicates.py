@@ -1,14 +1,16 @@
 """The `duplicates` check: rows that came more than once, and a window that is a copy of an earlier one."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from driftmon.calibration.constants import SOUND_WINDOWS, SPOILT
+from driftmon.calibration.constants import KNOWN_WINDOWS, SOUND_WINDOWS, SPOILT
 from driftmon.calibration.evidence import Evidence, Outcome
 from driftmon.checks.protocol import EvaluateTable, LiveTable, ReferenceTable, TableCheck
 from driftmon.checks.recent import Recent, Statistics
 from driftmon.checks.series import Test, Windows, figure, share_test
+from driftmon.columns import Ints
 from driftmon.result import Check
 from driftmon.summaries.hashing import RowSketch
 
@@ -22,11 +24,21 @@ def fit(reference: ReferenceTable) -> EvaluateTable:
             # Counting distinct rows makes one large group, such as a coach party's bookings, a single event.
             counts = live.sketches.timed.counts
             found = {"rows": live.rows, "distinct": len(counts), "repeated": figure(float(np.mean(counts > 1)))}
+            found["by_chance"] = _by_chance(counts)
             yield Evidence(
                 Check("duplicates", None), statistics={**found, "fingerprint": fingerprint(live.sketches.untimed)}
             )
 
     return evaluate
+
+
+def _by_chance(counts: Ints) -> bool:
+    """Say whether rows that come twice are no more than those that come once and three times imply.
+
+    Rows that coincide by chance have counts from a mixture of Poisson laws, where f2² ≤ 1.5 f1 f3 (Cauchy and Schwarz).
+    """
+    once, twice, thrice = (np.count_nonzero(counts == times) for times in (1, 2, 3))
+    return bool(twice and twice - 3 * math.sqrt(twice) <= math.sqrt(1.5 * once * thrice))
 
 
 def fingerprint(sketch: RowSketch) -> str:
@@ -54,9 +66,12 @@ def _repeats(windows: Windows) -> Test:
     shares, rows = windows["repeated"].copy(), windows["rows"]
     # Rows also coincide by chance, and in a window larger than any before, the pairs that can do so grow as a square.
     shares[:-1] = 1 - (1 - shares[:-1]) ** max(1.0, rows[-1] / rows[:-1].max()) ** 2
-    return share_test(
-        "repeated", shares, windows["distinct"] - 0.5, SPOILT, "distinct rows came more than once", early="warn"
-    )
+    against = ", against {} usually"
+    # Until windows show how such coincidences vary, more of them may mean no more than coarser values.
+    if windows.known < KNOWN_WINDOWS and windows.live["by_chance"] and windows["by_chance"][:-1].all():
+        shares[:-1], against = np.maximum(shares[:-1], shares[-1]), ", as happens by chance"
+    what = "distinct rows came more than once"
+    return share_test("repeated", shares, windows["distinct"] - 0.5, SPOILT, what, against, early="warn")
 
 
 def _copies(windows: Windows) -> Iterator[Test]:

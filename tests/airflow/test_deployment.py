@@ -112,7 +112,7 @@ def test_drift_pages_and_retrains_once_an_incident_and_a_clean_partition_resolve
     airflow.unpause("retrain_on_drift")
 
     def land(number, shift, rows=600):
-        live = write_day(site.home / "data", day(number), shift, rows, seed=1)
+        live = write_day(site.home / "data", day(number), shift, rows, seed=number)
         return live, airflow.emit("orders", "driftmon_flights", extra={"partition": f"{day(number):%F}"}).finish()
 
     def pages(status):

@@ -33,3 +33,9 @@ def test_a_table_with_few_kinds_of_row_is_no_copy_of_itself(tmp_path):
 def test_more_rows_coincide_in_a_larger_table_by_chance():
     small, large = (orders(seed, rows)[["items", "shop", "margin"]].round() for seed, rows in [(0, 500), (1, 5000)])
     assert check_of(driftmon.compare(small, large), "duplicates").status == "ok"
+
+
+def test_doubled_rows_are_told_from_those_that_coincide_by_chance():
+    before, after = (orders(seed, 3000)[["items", "shop", "price"]].round(2) for seed in (0, 1))
+    assert check_of(driftmon.compare(before, after.round(1)), "duplicates").status == "ok"
+    assert check_of(driftmon.compare(before, pd.concat([after[:2200], after[:800]])), "duplicates").alarming

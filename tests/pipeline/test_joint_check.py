@@ -13,6 +13,8 @@ from tests.pipeline.helpers import alarms, find, shop
 
 JOINT = ("joint", "all", None)
 
+BAD_JOIN = {JOINT, *(("relation", name, None) for name in ("price", "items", "total"))}
+
 
 @pytest.fixture
 def random():
@@ -27,7 +29,7 @@ def test_a_shuffled_column_moves_no_distance_and_is_named(random):
     u, v = shop(random, 5000), shop(random, 800)
     clean, broken = driftmon.compare(u, v), driftmon.compare(u, shuffled(v, "total", random))
     assert all(find(broken, "distribution", name).distance == find(clean, "distribution", name).distance for name in u)
-    assert (alarms(clean), alarms(broken)) == (set(), {JOINT})
+    assert (alarms(clean), alarms(broken)) == (set(), BAD_JOIN)
     assert find(broken, *JOINT).drivers[0] == "total"
     assert "total" in find(broken, *JOINT).explanation
 
@@ -106,7 +108,7 @@ def test_the_default_group_defers_to_a_features_own_thresholds(random):
     own = {"*": {}, "age": {"thresholds": {"warning": 10, "measure": "distance"}}}
     assert alarms(driftmon.compare(u, v)) == {JOINT, ("distribution", "age", None)}
     assert alarms(driftmon.compare(u, v, features=own)) == set()
-    assert alarms(driftmon.compare(u, shuffled(v, "total", random), features=own)) == {JOINT}
+    assert alarms(driftmon.compare(u, shuffled(v, "total", random), features=own)) == BAD_JOIN
 
 
 @pytest.mark.parametrize("fault", [lambda x: x + 6, lambda x: x.fillna(0), lambda x: x * 0 + 40, lambda x: 2 * x - 40])
@@ -131,12 +133,12 @@ def test_the_solvers_are_quiet_until_a_relation_breaks(random, method):
     def side(rows):
         return pd.DataFrame(random.normal(size=(rows, 1)) + 0.1 * random.normal(size=(rows, 3)), columns=list("abc"))
 
-    joint = {"all": {"method": method, "sample": 150}}
+    joint = {"all": {"method": method, "sample": 200}}
     quiet, loud = (
         find(driftmon.compare(side(900), v, joint=joint), *JOINT) for v in (side(400), shuffled(side(400), "b", random))
     )
     assert (quiet.status, loud.alarming, loud.drivers[0]) == ("ok", True, "b")
-    assert (loud.details["method"], loud.details["live_sample"]) == (method, 150)
+    assert (loud.details["method"], loud.details["live_sample"]) == (method, 200)
 
 
 def test_a_new_topic_among_embeddings_alarms(random):

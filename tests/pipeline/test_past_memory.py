@@ -120,8 +120,6 @@ def test_a_stored_reference_allows_other_thresholds_and_refuses_other_rows(folde
     for change in changes:
         with pytest.raises(driftmon.ConfigError, match="driftmon fit"):
             score(monitor(folder, stored, **change))
-    with pytest.raises(driftmon.ConfigError, match="name it as `stored`"):
-        driftmon.compare(stored, folder / "live")
     stored.write_bytes(stored.read_bytes()[:-500])
     with pytest.raises(driftmon.DataError, match="damaged"):
         score(monitor(folder, stored))

@@ -197,13 +197,14 @@ def test_null_nan_and_infinity_are_missing_for_their_column_only():
 
 @pytest.mark.parametrize("nothing", [pa.nulls(200), pa.nulls(200, pa.float64())], ids=["untyped", "typed"])
 @pytest.mark.parametrize("side", [0, 1])
-def test_an_all_null_side_has_no_distance_and_a_critical_missing_share(nothing, side):
+def test_an_all_null_side_has_no_distance_and_alarms(nothing, side):
     sides = [{"x": NUMBERS}, {"x": NUMBERS}]
     sides[side] = {"x": nothing}
     result = compared(*sides)
     drift = check_of(result, "distribution", "x")
     assert (drift.status, drift.score, bool(drift.reason)) == ("no_data", None, True)
-    assert check_of(result, "missing", "x").status == "critical"
+    kind, status = (("coverage", "warning"), ("missing", "critical"))[side]  # a column that fills is not broken
+    assert check_of(result, kind, "x").status == status
 
 
 @pytest.mark.parametrize(

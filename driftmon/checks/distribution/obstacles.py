@@ -28,8 +28,10 @@ def too_little(reference: ColumnData, live: ColumnData, period: Period, segment:
 
 def is_sparse(reference: ColumnData, live: ColumnData, period: Period, min_rows: int) -> bool:
     """Say whether the column has values in so few rows that a window of this size often has too few to score."""
-    before = reference.observe(period.reference())
+    before, after = reference.observe(period.reference()), live.observe(period.live())
     rows = min(reference.profile.rows(period.reference().period), live.profile.rows(period.index))
+    if after and (1 - after.missing) * rows >= 4 * min_rows:  # it has filled, which is news
+        return False
     return before is not None and before.missing > 0 and rows >= min_rows and (1 - before.missing) * rows < 2 * min_rows
 
 

@@ -61,6 +61,7 @@ def statistics(values: Values, distinct: Floats, shares: Floats, rows: int) -> d
         "distinct": len(distinct),
         "zero": zero,
         "spike": spike,
+        "beside": _beside_commonest(shares),
         "sentinel": sentinel,
         "negative": negative,
         "negative_size": math.log2(-values.quantiles(negative / 2)) if negative else math.nan,
@@ -98,6 +99,12 @@ def _spike(values: Values, distinct: Floats, shares: Floats) -> tuple[float, flo
         )
         counted = shares * inside
     return float(counted.max()), float(distinct[counted.argmax()])
+
+
+def _beside_commonest(shares: Floats) -> float:
+    """Return the larger share of the two values next to the commonest."""
+    at = int(shares.argmax())
+    return float(max([0.0, *shares[max(at - 1, 0) : at], *shares[at + 1 : at + 2]]))
 
 
 def _negative_sentinel(values: Values, distinct: Floats, shares: Floats, rows: int) -> float:
@@ -223,9 +230,11 @@ def _fill_tests(windows: Windows) -> Iterator[Test]:
     named = "one and the same" if value is None else f"exactly {words.exact(value)}"
     commonest = f", and usually no value holds over {words.percent(top)}"
     fills = [("zero", windows["zero"], FILL_RATIO, "exactly 0", ", against {} usually")]
-    if not windows["spread"][-1] < usual_of(windows["spread"]) - 1:  # a column that narrows gathers on few values
+    # A column that narrows, or is rounded, gathers on few values. Then the commonest has neighbours of like size.
+    alone = windows.live["top"] > 2 * windows.live["beside"]
+    if alone and not windows["spread"][-1] < usual_of(windows["spread"]) - 1:
         fills.append(("spike", windows["spike"], FILL_RATIO, named, commonest))
-    if windows.live["top"] > max(windows.live["spike"], windows.live["zero"]):  # at an end, it takes a far larger pile
+    if alone and windows.live["top"] > max(windows.live["spike"], windows.live["zero"]):  # an end needs a larger pile
         fills.append(
             ("clipped", windows["top"], FILL_RATIO * BURST_RATIO, "one and the same, at an end of the range", commonest)
         )
