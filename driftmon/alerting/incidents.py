@@ -126,7 +126,9 @@ def _quiet(episode: Episode, window: Findings) -> Episode:
         )
     unknown = hidden or not window.judged or bool(own and all(check.status == "no_data" for check in own))
     quiet = episode.quiet + (not unknown)
-    near = max((check.pressure for check in own), default=0) >= episode.peak / 2
+    # A model that is still halfway to its threshold has not recovered, however far it had fallen.
+    half = 0.5 if incident.kind == "performance" else episode.peak / 2
+    near = max((check.pressure for check in own), default=0) >= half
     lingers = incident.kind != "broken" and incident.held != "alert_after" and near and quiet < QUIET_WINDOWS
     if not (unknown or lingers):
         return replace(episode, incident=replace(incident, state="resolved", checks=()))

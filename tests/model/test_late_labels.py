@@ -79,6 +79,16 @@ def test_the_estimate_is_relied_on_again_after_three_windows_that_bear_it_out(tm
     assert [own.state for own in results[1].incidents] == ["resolved"]
 
 
+def test_a_fall_that_half_recovers_for_a_window_is_one_incident(tmp_path):
+    thresholds = {"warning": 0.1, "critical": 0.15}
+    model = BINARY | {"metrics": ["accuracy"], "thresholds": thresholds, "estimate": False}
+    monitor = as_monitor(config(tmp_path, model=model))
+    for number, flipped in enumerate((0.5, 0.11, 0.5, 0), start=3):  # accuracy falls by 0.7 of the flipped share
+        write(tmp_path / "data", number, scored(number, flipped=flipped))
+    results = pipeline.backtest(monitor, [window(number) for number in range(3, 7)])
+    assert [own.state for result in results for own in result.incidents] == ["new", "ongoing", "ongoing", "resolved"]
+
+
 def test_a_fall_that_is_over_when_its_labels_come_is_told_once(tmp_path):
     shop = Shop(tmp_path, apart=True)
     shop.score(3, flipped=0.3)
