@@ -137,6 +137,11 @@ BOOSTING: dict[str, float] = {
 SUSPECT_SHARE, WHOLLY_SUSPECT = 0.03, 0.6
 # With one input broken, a model is taken to keep this share of what it knows better than the estimate's own trees.
 KNOWLEDGE_KEPT = 0.75
+# Under this share of nulls, the reference says little of what a null means.
+RARELY_MISSING = 0.05
+# A change of units is looked for past this factor. On the flights, delays times 100 still tell early from late, and
+# leaving them out put the estimate 22 points too low.
+UNIT_FACTOR = 5.0
 # So many suspect inputs are each tried alone. Each costs one more fit.
 MOST_SUSPECTS = 3
 # The estimate's standard error grows by this share of its distance from the reference's value, and by this many of one

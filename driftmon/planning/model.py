@@ -12,6 +12,7 @@ from driftmon.performance.classes import MOST_CLASSES, as_classes, class_name, i
 from driftmon.performance.labels import CHUNK_ROWS, LabelTable
 from driftmon.performance.rows import ModelColumns
 from driftmon.sources import Source, Tables, open_source
+from driftmon.summaries.cells import compact
 from driftmon.windows import Window
 
 Spans = Sequence[Window] | None
@@ -83,7 +84,11 @@ def find_classes(model: Model, reference: Source, spans: Spans, labels: LabelTab
     if written:
         classes = tuple(dict.fromkeys(class_name(name) or name for name in written))
     else:
-        found = reference.labels(model.prediction, spans)
+        first = reference.chunks(spans, _PEEKED_ROWS)[: model.task == "binary"]  # usually enough to show both
+        columns = (chunk.open([model.prediction]).read(model.prediction, "categorical") for chunk in first)
+        found = [name for column in columns for name in compact(column).names]
+        if len(in_order(found)) < 2:
+            found = reference.labels(model.prediction, spans)
         if model.task == "multiclass" or len(in_order(found)) < 2:  # it may never predict some class
             if model.target.column in fields:
                 found += reference.labels(model.target.column, spans)

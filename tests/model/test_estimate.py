@@ -48,11 +48,19 @@ def test_a_broken_input_is_one_page_that_says_what_it_costs(task, fault):
     live = scored(2, 4000, task, broken=FAULTS[fault])
     (name, value), result = truth(live, task), compare(live, task)
     check, (incident,) = estimated(result, name), result.incidents
-    assert check.details["value"] == pytest.approx(value, abs=0.05 if name == "accuracy" else 0.15)
+    assert check.details["value"] == pytest.approx(value, abs=0.04 if name == "accuracy" else 0.15)
     assert (check.status, check.details["without"]) == ("critical", ["x"])
     assert (incident.kind, incident.severity, incident.features) == ("broken", "page", ("x",))
     assert (incident.impact["metric"], incident.impact["value"]) == (name, check.details["value"])
     assert " is about " in incident.summary
+
+
+@pytest.mark.parametrize("factor", [100, 60, 0.001])
+def test_a_change_of_units_is_undone(factor):
+    live = scored(2, 4000, broken=lambda x: x * factor)  # the model still sees the sign of x, unless it is tiny
+    check = estimated(compare(live))
+    assert check.details["without"] == ["x"]
+    assert check.details["value"] == pytest.approx(truth(live, "binary")[1], abs=0.03)
 
 
 def test_drift_that_hurts_pages_and_names_its_cause_and_the_interval_widens():

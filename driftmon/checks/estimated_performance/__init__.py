@@ -56,7 +56,9 @@ def estimate(
         for without in _suspects(shifts):
             suspect = np.logical_or.reduce([shifts[name].suspect for name in without])
             labels, broken = sound.copy(), np.flatnonzero(suspect)
-            labels[broken] = estimator.labels(matrix[broken], sample.take(broken), without)
+            restored = {name: own for name in without if (own := shifts[name].restored) is not None}
+            mended = np.column_stack([restored.get(name, own) for name, own in zip(shifts, matrix.T, strict=True)])
+            labels[broken] = estimator.labels_despite(mended[broken], sample.take(broken), {*without} - {*restored})
             found.append(scoring.estimate(without, labels, shifts, float(suspect.mean())))
     return found, {name: shift.cost for name, shift in shifts.items()}
 
@@ -75,9 +77,13 @@ def _obstacle(baseline: Baseline, estimator: Estimator, live: ScoredTable, windo
 
 
 def _suspects(shifts: Mapping[str, Shift]) -> list[list[str]]:
-    """Return the sets of inputs that may turn out broken: the likeliest alone, and then together."""
+    """Return the sets of inputs that may turn out broken: the likeliest alone, and then together.
+
+    Where familiar values swell in many columns at once, other rows have come, and the inputs are sound.
+    """
     ranked = sorted((name for name, own in shifts.items() if own.suspect.any()), key=lambda n: -shifts[n].priority)
-    together = [ranked[:2], ranked] if len(ranked) > 2 else [ranked] if len(ranked) == 2 else []
+    foreign = [name for name in ranked if shifts[name].foreign]
+    together = [foreign[:count] for count in sorted({2, len(foreign)}) if 2 <= count <= len(foreign)]
     return [*([name] for name in ranked[:MOST_SUSPECTS]), *together]
 
 

@@ -82,14 +82,15 @@ class Estimator:
             for (name, encoding), numbers in zip(self._encodings.items(), self._matrix.T, strict=True)
         }
 
-    def labels(self, matrix: Floats, rows: Sample, without: Collection[str] = ()) -> Floats:
-        """Return the rows' probable labels.
+    def labels(self, matrix: Floats, rows: Sample) -> Floats:
+        """Return the probable labels of rows whose inputs are sound."""
+        return self._model((), outputs=True).predict(matrix, rows)
 
-        `without` are broken inputs. The monitored model has seen them, so its outputs are not taken at their word.
-        """
-        model = self._model(without, outputs=not without)
-        labels = model.predict(matrix[:, [name not in without for name in self.columns]], rows)
-        return self._towards_outputs(labels, model.held_out, rows) if without else labels
+    def labels_despite(self, matrix: Floats, rows: Sample, lost: Collection[str]) -> Floats:
+        """Return the probable labels of rows that reached the monitored model broken, without the `lost` inputs."""
+        model = self._model(lost, outputs=False)
+        labels = model.predict(matrix[:, [name not in lost for name in self.columns]], rows)
+        return self._towards_outputs(labels, model.held_out, rows)
 
     def _towards_outputs(self, labels: Floats, held_out: Floats, rows: Sample) -> Floats:
         """Move labels that were made without the outputs towards those, as far as the outputs still know better.
