@@ -44,7 +44,7 @@ def judge(state: State, window: Measurement, amendments: Amendments | None = Non
     of_data = [v for v in verdicts if v.check.alarming and v.check.kind not in MODEL_KINDS]
     alarms = [_alarm(v, steps.get(v.check.key, 0), accepted.get(v.check.key)) for v in of_data]
     alarms = [*model.by_cost(alarms), *model.alarms(checks)]
-    alarms += [_unchecked(result)] if result.reason else []
+    alarms += [_unchecked(result, checks, window.min_rows)] if result.reason else []
     findings = Findings(window.start, checks, alarms, not result.reason, bool(blank.event), window.alert_after)
     slow = {
         v.check.key: (recent[v.check.key], v.position) for v in verdicts if v.position and not steps.get(v.check.key)
@@ -121,12 +121,13 @@ def _alarm(verdict: Verdict, step: int, accepted: Statistics | None) -> Alarm:
     )
 
 
-def _unchecked(result: Result) -> Alarm:
+def _unchecked(result: Result, checks: Sequence[Check], min_rows: int) -> Alarm:
     """Return the alarm of a window that cannot be checked. It is no check of the result, which has the reason."""
     check = Check(
         "coverage", None, score=1.0, thresholds=Limits(1.0, 1.0), explanation=result.reason, pages=not result.event
     )
-    return Alarm(check, [UNCHECKED], (), urgent=True)
+    as_usual = any(own.key == ("volume", None, None) and own.status == "ok" for own in checks)
+    return Alarm(check, [UNCHECKED], (), urgent=not (as_usual and result.live_rows < min_rows))
 
 
 def _weighted(checks: Sequence[Check]) -> float | None:

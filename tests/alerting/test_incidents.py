@@ -214,3 +214,9 @@ def test_weekends_are_learnt_from_live_windows(tmp_path):
     orders(99, 9000).drop(columns="at").to_parquet(tmp_path / "train.parquet")
     results = replay(config(tmp_path, reference="train.parquet", joint=False), 42, start=0)
     assert [day for day in range(16, 42) if results[day].status != "ok"] == [41]
+
+
+def test_a_window_too_small_to_judge_pages_only_if_that_is_unusual(tmp_path):
+    write(tmp_path, 31, lambda day, table: table[::40] if day % 7 == 6 or day == 30 else table)
+    results = replay(config(tmp_path), 31)
+    assert [(results[day].live_rows, told(results[day])[0][1]) for day in (27, 30)] == [(20, "ticket"), (20, "page")]

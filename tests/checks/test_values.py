@@ -143,3 +143,14 @@ def test_a_window_is_not_stuck_for_differing_from_a_training_file_by_nature(tmp_
     assert [broken(result) for result in results] == [{}] * 10
     assert "still being learnt" in check_of(results[0], "values", "price").reason
     assert "still being learnt" not in check_of(results[-1], "values", "price").reason
+
+
+def test_a_day_on_which_most_rows_are_as_large_as_a_few_usually_are_has_no_new_units():
+    random = np.random.default_rng(0)
+
+    def delays(late):
+        minutes = np.where(random.random(2000) < late, random.exponential(150, 2000), random.normal(0, 4, 2000))
+        return pd.DataFrame({"delay": minutes.round()})
+
+    result = driftmon.compare(delays(0.1), delays(0.95))
+    assert (check_of(result, "values", "delay").status, result.incidents[0].kind) == ("ok", "drift")

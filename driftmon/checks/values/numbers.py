@@ -168,14 +168,12 @@ def _unit_tests(windows: Windows) -> Iterator[Test]:
     # Rounded values that keep their last place are less likely to have new units, as on a stormy day at an airport.
     doubt = not place[-1] and windows.live.get("decimal") != UNROUNDED
     least = RESCALED[0] + doubt, RESCALED[1] + doubt
-    yield Test(
-        "units",
-        LINEAR,
-        np.minimum(sign * size, sign * spread),
-        np.maximum(noise, LOG_VARIANCE / distinct),
-        least,
-        sentence,
-    )
+    factors = np.minimum(sign * size, sign * spread)
+    if sign > 0:  # larger values, even in some of the rows, stretch the range too: at least by the factor's square root
+        ranges = windows["high"] / 2 - windows["low"] / 2
+        ranges = np.log2(np.where(ranges > 0, ranges, np.nan))
+        factors = np.minimum(factors, np.nan_to_num(2 * (ranges - usual_of(ranges)), nan=np.inf))
+    yield Test("units", LINEAR, factors, np.maximum(noise, LOG_VARIANCE / distinct), least, sentence)
     # A single value may be round by chance, so coarser values need two more zeros between them.
     moved = sign * place * (distinct if sign > 0 else 2) >= 2
     if moved[-1] and moved[:-1].mean() <= 1 - SOUND_SHARE:
