@@ -40,8 +40,8 @@ MONITORS = {
 
 
 class Bench:
-    def __init__(self, folder, repeats):
-        self.folder, self.repeats = folder, repeats
+    def __init__(self, folder, repeats, rivals):
+        self.folder, self.repeats, self.rivals = folder, repeats, rivals
         self.tables, self.peer_costs = cache(self._tables), cache(self._peer_costs)
 
     def _tables(self, shape, dated=False):
@@ -63,7 +63,7 @@ class Bench:
 
     def _peer_costs(self, shape):
         repeats = self.repeats if shape == "small" else 1
-        commands = {name: peers.command(name, *self.tables(shape)) for name in peers.REQUIREMENTS}
+        commands = {name: peers.command(name, *self.tables(shape)) for name in self.rivals}
         return {name: cost(command, repeats, **peers.NO_TELEMETRY) for name, command in commands.items()}
 
     def config(self, shape, reference=FIXED, **settings):
@@ -122,23 +122,23 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", help="run the cases whose names hold one of these")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--peers", nargs="*", choices=peers.REQUIREMENTS, default=list(peers.REQUIREMENTS))
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(Path(folder), options.repeats)
+        bench = Bench(Path(folder), options.repeats, options.peers)
         for name, shape, command in bench.cases():
             if options.only and not any(part in name for part in options.only):
                 continue
             ours = cost(command(), options.repeats)
             took = seconds(ours, name.endswith("alone"))
             line = f"{name:36} {took:6.2f} s {ours.megabytes:6,.0f} MB"
-            if shape and not options.no_peers:
+            if shape and options.peers:
                 theirs = bench.peer_costs(shape)
                 times = {peer: seconds(own, name.startswith(f"{shape}: frames")) for peer, own in theirs.items()}
                 memory = ours.megabytes / min(own.megabytes for own in theirs.values())
                 each = ", ".join(f"{peer} {times[peer]:.1f} s {own.megabytes:,.0f} MB" for peer, own in theirs.items())
                 line += f"  {min(times.values()) / took:5.1f} times as fast in {memory:4.0%} of the memory  ({each})"
-            print(line)
+            print(line, flush=True)
 
 
 if __name__ == "__main__":
