@@ -154,3 +154,10 @@ def test_a_day_on_which_most_rows_are_as_large_as_a_few_usually_are_has_no_new_u
 
     result = driftmon.compare(delays(0.1), delays(0.95))
     assert (check_of(result, "values", "delay").status, result.incidents[0].kind) == ("ok", "drift")
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_the_largest_float_as_a_sentinel_alarms(side):
+    sides = [orders(seed).assign(items=lambda t: t["items"] % 2.0) for seed in (0, 1)]
+    sides[side]["items"] = sides[side]["items"].where(every(sides[side], 5), np.finfo(float).max)
+    assert "items" in driftmon.compare(*sides).incidents[0].features

@@ -126,7 +126,7 @@ def _log_distance(values: Values, centre: float) -> float:
     levels = (np.arange(51) + 0.5) / 51 * (below + above)
     others = values.quantiles(np.where(levels < below, levels, levels + 1 - below - above))
     distance = float(np.sort(np.abs(others - centre))[25])
-    return math.log2(distance) if distance else math.nan
+    return min(math.log2(distance), 1000.0) if distance else math.nan  # so that 2 to this power is a float
 
 
 def _decimal_place(distinct: Floats) -> float:
