@@ -1,8 +1,8 @@
 """Replay real tables on default settings, with a fault planted in every fifth window, and count the pages.
 
 A table with 50 rows a day or more has daily windows and its first 28 days as the reference. Any other has weekly
-windows and 12 weeks. Every column but the time is a feature. Each fault goes into a column drawn at random from all
-those in which it is defined and changes something.
+windows and 12 weeks. Each fault goes into a column drawn at random from all those in which it is defined and changes
+something, even one that default settings leave unscored, such as an id.
 """
 
 import argparse

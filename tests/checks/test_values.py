@@ -161,3 +161,14 @@ def test_the_largest_float_as_a_sentinel_alarms(side):
     sides = [orders(seed).assign(items=lambda t: t["items"] % 2.0) for seed in (0, 1)]
     sides[side]["items"] = sides[side]["items"].where(every(sides[side], 5), np.finfo(float).max)
     assert "items" in driftmon.compare(*sides).incidents[0].features
+
+
+def test_the_largest_float_as_a_sentinel_is_a_fault_like_any_other():
+    flags, largest = np.arange(3000) % 2.0, np.finfo(float).max
+    for sentinel in (largest, -largest):
+        for step in (2, 50):
+            result = driftmon.compare(
+                {"x": flags}, {"x": np.where(np.arange(3000) % step == step - 1, sentinel, flags)}
+            )
+            assert check_of(result, "values", "x").status == "critical"
+            json.dumps(result.to_dict(), allow_nan=False)

@@ -159,7 +159,8 @@ def _unit_tests(windows: Windows) -> Iterator[Test]:
 
     def sentence(live: float, usual: float) -> str:
         now = windows.live["size"]
-        typical = f"typically {words.number(2**now)}, against {words.number(2 ** (now - size[-1]))} usually"
+        after, before = (words.number(2.0 ** min(float(own), 1023.999)) for own in (now, now - size[-1]))
+        typical = f"typically {after}, against {before} usually"
         if live - usual < RESCALED[0]:
             return f"values are {typical}"
         times = words.number(2 ** min(abs(size[-1]), 1000), 2)
