@@ -191,8 +191,9 @@ def _range_tests(windows: Windows) -> Iterator[Test]:
         varies := width > 0 and usual_of(windows["top"]) < 1
     ):  # a constant has no range to go by, but it has a size
         width = max(width, abs(most)) or 1.0
-    # The range rests on the rows that vary, and each end on a hundredth of the rows, or on one.
-    variances = LOG_VARIANCE / (rows * (1 - usual_of(windows["top"])) + 0.5) + END_VARIANCE / np.maximum(rows / 100, 1)
+    # The range rests on the rows that vary, and each end on a hundredth of those, or on one.
+    varying = rows * (1 - usual_of(windows["top"]))
+    variances = LOG_VARIANCE / (varying + 0.5) + END_VARIANCE / np.maximum(varying / 100, 1)
     for name, end, quartile, other_end in (("below", low, upper, high), ("above", high, lower, low)):
         # A column that widens does so on both sides, and far values leave the other side as it was. A normal range is
         # about 6 times the span from the median to a quartile, and 3 times that from there to the end.
