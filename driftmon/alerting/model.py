@@ -117,7 +117,7 @@ def judge_model(
     measured = [_contradicting(own, misses.get(own.check.key)) for own in found.measured]
     if not (estimate.without or window.blank.event) and misses:
         state = _learning(state, next(filter(None, misses.values()), None), window.start)
-    state, measured = _with_latest(state, measured, window.end)
+    state, measured = _with_latest(state, measured, window)
     # A monitor whose live rows have never had a place for labels gets the estimate alone, and waits for none.
     expected = found.labelling.joined or found.labelling.target in part.live_columns or state.latest
     state, due = _due(state, window, found.labelling) if expected else (state, None)
@@ -181,14 +181,15 @@ def _distrusted(reading: Reading, miss: str) -> Reading:
 
 
 def _with_latest(
-    state: ModelState, measured: Sequence[Reading], end: datetime | None
+    state: ModelState, measured: Sequence[Reading], window: Measurement
 ) -> tuple[ModelState, list[Reading]]:
     """Give the metrics whose labels are awaited their last known value. With late labels, no other is ever exported."""
     latest, found = dict(state.latest), []
+    times = {key: own.isoformat() for key, own in (("start", window.start), ("end", window.end)) if own}
     for reading in measured:
         check, name = reading.check, reading.check.feature or ""
-        if reading.value is not None and end and not check.segment:
-            latest[name] = {"end": end.isoformat(), "value": reading.value, "interval": check.details["interval"]}
+        if reading.value is not None and times and not check.segment:
+            latest[name] = {**times, "value": reading.value, "interval": check.details["interval"]}
         elif name in latest and not check.segment:
             reading = replace(reading, check=replace(check, details={**check.details, "latest": latest[name]}))
         found.append(reading)

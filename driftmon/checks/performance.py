@@ -80,8 +80,11 @@ class Baseline:
         rows, least = self.table.labelled_rows(period.reference(segment)), self.settings.min_rows
         if rows or segment:
             return too_few(rows, "labelled rows", "reference", least) if rows < least else None
-        target = self.table.model.config.target.column
-        return f"The reference has no labels in {target!r}. Check `model.target`, or use a reference that has them."
+        target = self.table.model.config.target
+        remedy = "Check `model.target`, or use a reference that has them."
+        if target.path:
+            remedy = "Their table must keep the reference's keys too, unless the reference has that column itself."
+        return f"The reference has no labels in {target.column!r}. {remedy}"
 
     def usual(self, metric: str, period: Period, segment: str | None) -> Outcome:
         cell, strict = period.reference(segment), metric in NEED_PROBABILITY

@@ -23,7 +23,7 @@ def column_problems(found: Inspection, *, remote: bool) -> list[Problem]:
             return set()
         from driftmon.sources import open_source
 
-        clock = monitor.model_dump(include={"time_column", "time_format", "timezone"})
+        clock = monitor.model_dump(include={"time_column", "time_format", "timezone"}) if key[0] != "model" else {}
         try:
             source = open_source(path, spans=spans, **clock if found.is_good("time_format") else {})
         except ConfigError as error:
@@ -39,6 +39,15 @@ def column_problems(found: Inspection, *, remote: bool) -> list[Problem]:
 
     live = columns(("live", "path"), monitor.live.path)
     wanted = [(key, name, "live", live) for key, name in _live_names(monitor)]
+    if (target := monitor.model.target if monitor.model else None) and target.path and target.join_on:
+        at: Key = ("model", "target")
+        labels = columns((*at, "path"), target.path)
+        # Where the rows are within reach, so should their labels be.
+        if live and not storage.is_uri(target.path) and not labels and found.is_good("model"):
+            problems.append(found.problem((*at, "path"), f"No labels can be read from {target.path}. Check the path."))
+        wanted += [((*at, "column"), target.column, "labels'", labels)]
+        sides = [("labels'", labels), ("live", live)]
+        wanted += [((*at, "join_on"), target.join_on, side, names) for side, names in sides]
     known = set(live)
     for index, entry in enumerate(monitor.references):
         span = [Window(entry.start, entry.end)] if entry.start and entry.end and entry.start < entry.end else None
@@ -90,3 +99,8 @@ def _reference_names(monitor: Monitor) -> Iterator[tuple[Key, str]]:
         yield from ((("joint", group, "features", index), name) for index, name in enumerate(settings.features))
     yield from ((("segment_by", index), name) for index, name in enumerate(monitor.segment_by))
     yield from (((key,), name) for key in ("unit", "weight_column") if (name := getattr(monitor, key)))
+    if model := monitor.model:
+        yield ("model", "prediction"), model.prediction
+        yield from ((("model", "probability"), name) for name in model.outputs[1:])
+        if not model.target.path:
+            yield ("model", "target"), model.target.column

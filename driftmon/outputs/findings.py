@@ -171,12 +171,11 @@ def with_interval(check: Check | None) -> str:
 
 def labelled_until(result: Result) -> str:
     """Say which window the figures from labels are of, if it is an earlier one."""
-    ends = [
-        found["end"] for check in result.checks if check.kind == "performance" and "end" in (found := newest(check))
-    ]
-    end = max(map(datetime.fromisoformat, ends), default=None)
-    until = end and moment_name(end)
-    return f"The figures from labels are of the window to {until}, the last that has them." if until else ""
+    known = (newest(check) for check in result.checks if check.kind == "performance")
+    start = max((datetime.fromisoformat(own["start"]) for own in known if "start" in own), default=None)
+    if start is None:
+        return ""
+    return f"The figures from labels are of the window from {moment_name(start)}, the last that has them."
 
 
 def limit(check: Check) -> float | None:

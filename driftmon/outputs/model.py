@@ -30,7 +30,7 @@ def lines(result: Result) -> list[Line]:
 
 
 def newest(check: Check | None) -> Mapping[str, Any]:
-    """Return this window's `value` and `interval`, or else those of the last one with labels, and its `end`."""
+    """Return this window's `value` and `interval`, or else those of the last one with labels, and its times."""
     details = check.details if check else {}
     return details if "value" in details else details.get("latest", {})
 

@@ -1,5 +1,6 @@
 """The model in the metrics, the terminal, the report and the demo."""
 
+import json
 import shutil
 from datetime import UTC, datetime
 
@@ -13,7 +14,8 @@ from driftmon.operations import demo, demo_model
 from driftmon.outputs import history
 from driftmon.outputs.report import render_backtest, render_report
 from driftmon.outputs.terminal import result_text
-from tests.model.scored import config, estimated, scored, write
+from tests.cli.running import run
+from tests.model.scored import BINARY, config, estimated, scored, write
 from tests.monitors import day, values
 from tests.servers import ROOT
 
@@ -39,8 +41,26 @@ def test_the_newest_labels_and_the_estimate_are_exported_and_shown(tmp_path):
     past = [entry.read() for entry in history.entries(history.folder(monitor))]
     for shown in (result_text(result), render_report(result, past), render_backtest(past)):
         assert f"{accuracy:.3g} (" in shown
-        assert f"of the window to {day(4):%F}" in shown
+        assert f"of the window from {day(3):%F}" in shown
     assert "Accuracy over time" in render_report(result, past)
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({}, None),
+        ({"column": "lable"}, "model.target.column: The labels' data has no column 'lable'. Did you mean 'label'?"),
+        ({"join_on": "key"}, "model.target.join_on: The live data has no column 'key'"),
+        ({"path": "lables"}, "model.target.path: No labels can be read"),
+        ({"path": None, "join_on": None, "column": "gone"}, "model.target: The reference data has no column 'gone'"),
+    ],
+)
+def test_validate_finds_labels_that_a_check_would_not(tmp_path, change, said):
+    scored(0)[["id", "label"]].to_parquet(tmp_path / "labels.parquet")
+    target = {"path": "labels.parquet", "column": "label", "join_on": "id"} | change
+    (tmp_path / "shop.yml").write_text(json.dumps(config(tmp_path, model=BINARY | {"target": target})))
+    done = run("validate", tmp_path / "shop.yml", status=2 if said else 0)
+    assert said in done.err if said else "ok" in done.out
 
 
 def test_the_demos_broken_input_pages_with_a_cost_that_its_labels_would_confirm(tmp_path):
