@@ -17,11 +17,11 @@ from driftmon.config import Monitor, Ready, as_monitor
 from driftmon.errors import ConfigError, DriftmonError, TransientError
 from driftmon.operations.checking import Config
 from driftmon.operations.failures import deferred_failures
-from driftmon.operations.paging import failing_checks, unjudged
+from driftmon.operations.paging import failing_checks, open_falls, unjudged
 from driftmon.operations.publishing import publish, retire
 from driftmon.operations.readiness import awaited, less_delay
 from driftmon.outputs import history
-from driftmon.result import CheckKind, IncidentKind, Result
+from driftmon.result import CheckKind, Incident, IncidentKind, Result
 from driftmon.windows import Window
 
 if TYPE_CHECKING:
@@ -215,9 +215,15 @@ class DriftGateOperator(BaseOperator):
         for check in failing_checks(result, self.level):
             incident = incidents.get(check.key)
             if incident and (incident.kind in self.kinds or check.kind in self.kinds):
-                yield f"{incident.summary.rstrip('.')} (incident {incident.id})"
+                yield _named(incident)
             elif check.kind in self.kinds:
                 yield f"{check.feature or 'the window'} is {check.status} ({check.kind})"
+        if "performance" in self.kinds:
+            yield from map(_named, open_falls(result, self.level))
+
+
+def _named(incident: Incident) -> str:
+    return f"{incident.summary.rstrip('.')} (incident {incident.id})"
 
 
 def _one_of(name: str, given: Collection[str], allowed: Sequence[str]) -> None:

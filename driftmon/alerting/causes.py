@@ -25,6 +25,7 @@ class Alarm:
     columns: Sequence[str]  # most to blame first; empty when the whole window is at fault
     urgent: bool  # it calls for a page
     fresh: bool = False  # it has moved on from where it was accepted, or is drift that came as a step
+    output: bool = False  # it is about one of the model's outputs, which any broken input may move
 
     @property
     def drift(self) -> bool:
@@ -82,7 +83,7 @@ class Cause:
         """Say whether a drift alarm belongs to this broken-data incident, and so needs none of its own.
 
         It does if it belonged to it before, or is in a broken column, or begins together with a fault of the whole
-        window, such as lost rows. A fault that only warns takes in no drift that would page.
+        window, such as lost rows. So does drift in the model's outputs that begins with any critical fault.
         """
         if self.continues_in(drift) and (self.alarms or self.accepted):
             return True
@@ -92,6 +93,8 @@ class Cause:
         urgent = any(alarm.urgent for alarm in faults)
         if not self.columns:
             return self.episode is None and (urgent or not drift.urgent)
+        if drift.output and urgent and self.episode is None:
+            return True
         return not self.columns.isdisjoint(drift.columns[:2]) and (self.episode is None or urgent)
 
 
@@ -100,7 +103,7 @@ def causes_of(alarms: Sequence[Alarm], episodes: Sequence[Episode]) -> list[Caus
     causes = [Cause(episode.incident.kind, episode, []) for episode in episodes]
     # Faults of the whole window come first, and alarms that a fault in one column could explain come last.
     broken = (own for own in alarms if not (own.drift or own.harm))
-    for alarm in sorted(broken, key=lambda own: (own.secondary, bool(own.columns))):
+    for alarm in sorted(broken, key=lambda own: (own.secondary, bool(own.columns), own.output)):
         _cause_of_fault(alarm, causes).alarms.append(alarm)
     drifting: list[Alarm] = []
     for alarm in (own for own in alarms if own.drift):
@@ -127,6 +130,8 @@ def _cause_of_fault(alarm: Alarm, causes: list[Cause]) -> Cause:
             return not (alarm.columns and alarm.urgent) or f",{alarm.columns[0]}=" in f",{first.check.segment}"
         if not alarm.columns:
             return alarm.secondary and first.urgent
+        if alarm.output and first.urgent:
+            return True
         alike = (first.check.kind, first.tests[0]) == (alarm.check.kind, alarm.tests[0])
         return alike or not cause.columns.isdisjoint(alarm.columns)
 

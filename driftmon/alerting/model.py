@@ -66,10 +66,10 @@ class JudgedModel:
         """Put the alarms of the costliest inputs first. The model's own outputs are an effect, and come last."""
 
         def rank(alarm: Alarm) -> tuple[bool, float]:
-            name = alarm.columns[0] if alarm.columns else ""
-            return name in self.outputs, -max(0.0, self.costs.get(name, 0.0))
+            return alarm.output, -max(0.0, self.costs.get(alarm.columns[0], 0.0)) if alarm.columns else 0.0
 
-        return sorted(alarms, key=rank) if self.costs else [*alarms]
+        marked = (replace(own, output=True) if {*own.columns[:1]} & {*self.outputs} else own for own in alarms)
+        return sorted(marked, key=rank)
 
     def with_impact(self, episode: Episode, alarms: Sequence[Alarm]) -> Episode:
         """Say what an incident that alarms in this window is likely to cost, and which features cost what."""

@@ -80,6 +80,8 @@ FILL_RATIO = 3
 BURST_RATIO = 10
 # In doublings. The nearest common units are 10 or 12 times apart, and real quantities do change fourfold.
 RESCALED = (2.5, 3.0)
+# The same, for the smallest values alone. They are a weaker sign than the median, and so take one doubling more.
+SHRUNK = (RESCALED[0] + 1, RESCALED[1] + 1)
 # In doublings of the rows that differ from the commonest value: fewer than one in 16 of them is left.
 STUCK = (4.0, 4.0)
 # In doublings of a rare flag's rate: threefold warns. It never pages, since the population may be the cause.

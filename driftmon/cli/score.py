@@ -55,9 +55,9 @@ def _save(page: str, path: str) -> None:
 def _fail_on(level: Level | None, results: Iterable[Result]) -> None:
     if level is None:
         return
-    from driftmon.operations.paging import failing_checks, unjudged
+    from driftmon.operations.paging import failing_checks, open_falls, unjudged
 
-    if any(unjudged(result) or failing_checks(result, level.value) for result in results):
+    if any(unjudged(own) or failing_checks(own, level.value) or open_falls(own, level.value) for own in results):
         raise typer.Exit(3)
 
 

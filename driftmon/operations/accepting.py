@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from textwrap import shorten
 
 from driftmon.alerting.state import Amendments
 from driftmon.config import Monitor, nearest
@@ -21,7 +22,7 @@ def accept(monitor: Monitor, incident: str, why: str | None = None) -> Incident:
     newest = entries[-1].window
     open_now = {own.incident.id: own.incident for own in ledger.state_after(newest).episodes}
     if incident not in open_now:
-        listed = "; ".join(f"{own.id} ({own.summary[:80]})" for own in open_now.values())
+        listed = "; ".join(f"{own.id} ({shorten(own.summary, 80)})" for own in open_now.values())
         hint = nearest(incident, open_now) or (f" These are: {listed}." if open_now else " It has none.")
         raise ConfigError(f"{incident!r} is no open incident of monitor {monitor.name}.{hint}")
     ledger.store(newest, f"accepted-{incident}", Acceptance(incident, True, why, datetime.now(UTC)))

@@ -24,19 +24,20 @@ def failing_checks(result: Result, level: Status) -> list[Check]:
     return [check for check in reached if check.key not in accepted]
 
 
+def open_falls(result: Result, level: Status) -> list[Incident]:
+    """Return the alerting performance incidents at this level, which late labels leave without a check of their own."""
+    sent = {"page"} if level == "critical" else {"page", "ticket"}
+    return [own for own in result.incidents if own.kind == "performance" and own.alerting and own.severity in sent]
+
+
 def retraining_causes(monitor: Monitor, result: Result) -> list[Incident]:
     """Return the alerting drift and performance incidents that reach `retrain_on`; none while data is broken."""
     if _broken(result):
         return []
     reached = {check.key for check in failing_checks(result, monitor.retrain_on)}
     drifts = (incident for incident in result.incidents if incident.kind != "broken" and incident.alerting)
-    # A fall that late labels have shown is open in a window that has no verdict of its own yet.
-    sent = {"page"} if monitor.retrain_on == "critical" else {"page", "ticket"}
-    return [
-        incident
-        for incident in drifts
-        if reached.intersection(incident.checks) or (incident.kind == "performance" and incident.severity in sent)
-    ]
+    falls = open_falls(result, monitor.retrain_on)
+    return [incident for incident in drifts if reached.intersection(incident.checks) or incident in falls]
 
 
 def shows_no_drift(result: Result) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from fnmatch import fnmatchcase
+from textwrap import shorten
 
 import numpy as np
 
@@ -83,7 +84,9 @@ def occurrences(monitor: Monitor, name: str, window: Window | None = None) -> li
         own for own in told if own.incident.checks or (own.result.reason and own.incident.state != "resolved")
     ]:
         return alarming
-    others = "; ".join(f"{own.id} ({own.summary[:80]})" for result in seen for own in result.incidents if own.checks)
+    others = "; ".join(
+        f"{own.id} ({shorten(own.summary, 80)})" for result in seen for own in result.incidents if own.checks
+    )
     hint = f"That window has: {others}." if others else "Check the id with `driftmon status`, and any --at."
     raise ConfigError(f"Monitor {monitor.name} has no window in which {name} alarmed. {hint}")
 
@@ -97,6 +100,8 @@ def _while_open(results: Iterator[Result], name: str) -> Iterator[Result]:
 
 def write_rows(monitor: Monitor, found: Sequence[Occurrence], out: str) -> int:
     """Write the live rows that each window's slice and onset pick out, with all their columns. Returns how many."""
+    if out.lower().endswith((".csv", ".tsv", ".json", ".xlsx")):
+        raise ConfigError(f"The rows are written as Parquet, which {out} would hide. End --out in .parquet.")
     tables, chunks = Tables(), list[tuple[Occurrence, Source, Chunk]]()
     for own in found:
         window = own.window

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from airflow.sdk.exceptions import AirflowFailException
 
@@ -55,3 +57,12 @@ def test_a_window_that_was_not_judged_closes_the_gate_unless_that_is_allowed():
     assert objection(empty, allow_no_data=True) is None
     with pytest.raises(ConfigError, match="broken, drift, performance, distribution"):
         objection(empty, kinds=["brokn"])
+
+
+@pytest.mark.parametrize(
+    ("options", "closed"), [({}, True), ({"kinds": ["performance"]}, True), ({"kinds": ["broken"]}, False)]
+)
+def test_a_fall_that_late_labels_showed_closes_the_gate_in_a_window_without_labels(options, closed):
+    fall = replace(an_incident(EMPTY_COLUMN), kind="performance", checks=())
+
+    assert bool(objection(a_result(4, a_check("ok"), incidents=(fall,)), **options)) == closed

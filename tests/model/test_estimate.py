@@ -95,3 +95,10 @@ def test_scikit_learn_is_loaded_only_for_a_model():
         "sys.exit('sklearn' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_outputs_that_a_broken_input_moves_are_no_second_incident():
+    live = scored(2, 4000, broken=FAULTS["null"]).drop(columns="label")
+    result = driftmon.compare(scored(1, 6000), live, model=MODELS["binary"], exclude=["id"])
+    assert ("distribution", "p", None) in result.incidents[0].checks
+    assert [(own.kind, own.features) for own in result.incidents] == [("broken", ("x",))]

@@ -11,7 +11,7 @@ from driftmon.errors import ConfigError
 from driftmon.operations import shards
 from driftmon.operations.accepting import accept
 from driftmon.operations.fitting import fit
-from driftmon.operations.paging import retraining_causes
+from driftmon.operations.paging import open_falls, retraining_causes
 from driftmon.outputs import history
 from driftmon.windows import Window
 from tests.model.scored import BINARY, config, estimated, find, scored, write
@@ -63,7 +63,7 @@ def test_a_fall_alerts_when_its_labels_come_and_a_backtest_agrees(tmp_path, apar
     assert list(map(alerts, sent)) == [[], [], [], [("performance", "page")], [("performance", "page")]]
     (incident,) = sent[3].incidents
     assert (incident.since, incident.id) == (day(4), sent[4].incidents[0].id)
-    assert retraining_causes(shop.monitor, sent[3]) == [incident]
+    assert retraining_causes(shop.monitor, sent[3]) == [incident] == open_falls(sent[3], "critical")
     assert "labels no longer follow from inputs as they did" in estimated(sent[3]).reason
     assert (estimated(sent[2]).status, estimated(sent[3]).status) == ("ok", "no_data")
     replayed = pipeline.backtest(shop.monitor, [window(number) for number in range(3, 8)])

@@ -13,6 +13,7 @@ from driftmon.calibration.constants import (
     FILL_RATIO,
     FOREIGN,
     RESCALED,
+    SHRUNK,
     SOUND_SHARE,
     SPOILT,
 )
@@ -65,6 +66,7 @@ def statistics(values: Values, distinct: Floats, shares: Floats, rows: int) -> d
         "sentinel": sentinel,
         "negative": negative,
         "negative_size": math.log2(-values.quantiles(negative / 2)) if negative else math.nan,
+        "depth": _depth(values, zero) if distinct[0] >= 0 else math.nan,
         "above_one": 1 - values.cdf(1.0 + 10.0**-DIGITS),
         "size": _log_distance(values, 0.0),
         "spread": _log_distance(values, middle),
@@ -127,6 +129,12 @@ def _log_distance(values: Values, centre: float) -> float:
     others = values.quantiles(np.where(levels < below, levels, levels + 1 - below - above))
     distance = float(np.sort(np.abs(others - centre))[25])
     return min(math.log2(distance), 1000.0) if distance else math.nan  # so that 2 to this power is a float
+
+
+def _depth(values: Values, zero: float) -> float:
+    """Return by how many doublings the 1st percentile of the values above 0 lies under their upper quartile."""
+    least, upper = values.quantiles(zero + (1 - zero) * np.array([0.01, 0.75])).tolist()
+    return math.log2(upper) - math.log2(least) if least > 0 else math.nan
 
 
 def _decimal_place(distinct: Floats) -> float:
@@ -212,6 +220,9 @@ def _range_tests(windows: Windows) -> Iterator[Test]:
     steady = upper_quartile(lower) + upper_quartile(-lower) <= usual_of(upper - lower) / 2
     if least >= 0 and steady and abs(windows["negative_size"][-1] - usual_of(windows["size"])) <= 1:
         yield share_test("negative", windows["negative"], rows, FOREIGN, "values are negative", early="warn")
+    if least > 0 and steady:  # smaller units in some of the rows lie near the rest, except on a logarithmic scale
+        said = f"some values are far smaller than the rest, and usually few lie under {words.number(least)}"
+        yield Test("smaller", LINEAR, windows["depth"], LOG_VARIANCE / np.maximum(rows / 100, 1), SHRUNK, saying(said))
     if least >= 0 and usual_of(high) >= 0.5 and most <= 1 and usual_of(windows["distinct"]) > SHARED_ROWS:
         yield share_test("bounds", windows["above_one"], rows, FOREIGN, "values are above 1")  # a probability
 
