@@ -74,8 +74,8 @@ def table(seed, shift=0.0, rows=600):
 def write_day(folder, date, shift=0.0, rows=600, filesystem=None, seed=None):
     """One partition, with `price` moved by `shift` standard deviations. Returns its table."""
     # Days that are counted from today are seeded by their age, so that no test depends on when it runs.
-    dated = date.toordinal() <= day(365).toordinal()
-    written = table(seed or (date.toordinal() if dated else 1000 + (datetime.now(UTC) - date).days), shift, rows)
+    number, today = date.toordinal(), datetime.now(getattr(date, "tzinfo", UTC)).toordinal()
+    written = table(seed or (number if number <= day(365).toordinal() else 1000 + today - number), shift, rows)
     options = {"filesystem": filesystem, "basename_template": "part-{i}.parquet"}
     pq.write_to_dataset(written, f"{folder}/date={date:%F}", **options)
     return written
