@@ -9,6 +9,7 @@ from driftmon.calibration.evidence import Evidence, Outcome
 from driftmon.checks.recent import Recent, Statistics
 from driftmon.columns import Column
 from driftmon.config import Settings
+from driftmon.planning.plan import RunPlan
 from driftmon.planning.selection import ColumnSpec, Selection
 from driftmon.sources import LeftOut
 from driftmon.summaries.cells import Cell, Tags, pool
@@ -106,7 +107,7 @@ class TableCheck:
 
     weight: float
     fit: Callable[[ReferenceTable], "EvaluateTable"]
-    count: Callable[[Selection, Profile], int] = lambda selection, reference: 1  # of its checks, segments aside
+    count: Callable[[RunPlan], int] = lambda run: 1  # of its checks, segments aside
     judge: Judge | None = None
     memory: int = RECENT_WINDOWS
     combine: Callable[[Statistics, Statistics], Statistics] | None = None  # adds the rows before and after a deploy

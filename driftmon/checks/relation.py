@@ -95,7 +95,7 @@ def _count(selection: Selection) -> int:
     return count if (count := len(_numeric(selection))) > 1 else 0
 
 
-CHECK = TableCheck(0.1, fit, lambda selection, _: _count(selection), judge, SOUND_WINDOWS)
+CHECK = TableCheck(0.1, fit, lambda run: _count(run.selection), judge, SOUND_WINDOWS)
 
 
 def _partners(reference: ReferenceTable) -> Mapping[str, str]:

@@ -17,6 +17,7 @@ from driftmon.checks.series import LINEAR, SHARE, WEEK, Test, Windows, figure, s
 from driftmon.checks.values.numbers import LOG_VARIANCE
 from driftmon.columns import Floats
 from driftmon.explain import words
+from driftmon.planning.plan import RunPlan
 from driftmon.result import Check
 from driftmon.summaries.cells import OTHER_SEGMENT, TIME_BINS
 
@@ -107,7 +108,12 @@ def combine(first: Statistics, second: Statistics) -> Statistics:
     return {**total, "bins": bins.round(3).tolist(), "empty": sorted({*first["empty"]} & {*second["empty"]})}
 
 
-CHECK = TableCheck(0.2, fit, judge=judge, memory=MEMORY, combine=combine)
+def count(run: RunPlan) -> int:
+    """Two whole tables have no volume to check, unless they have segments, so the other kinds get its budget."""
+    return int(bool(run.live.layout.bounds or run.settings.segment_by))
+
+
+CHECK = TableCheck(0.2, fit, count, judge, MEMORY, combine)
 
 
 def _time_of_week(moment: datetime, start: datetime, length: timedelta) -> timedelta:

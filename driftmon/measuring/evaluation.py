@@ -77,7 +77,7 @@ class Reference:
         counts = {
             kind: sum(kind in _column_kinds(spec, settings) for spec in run.selection.specs.values())
             if isinstance(check, ColumnCheck)
-            else check.count(run.selection, profile)
+            else check.count(run)
             for kind, check in KINDS.items()
             if kind not in settings.skip_checks
         }

@@ -63,7 +63,7 @@ def fit(reference: ReferenceTable) -> EvaluateTable:
     return evaluate
 
 
-CHECK = TableCheck(0.3, fit, count=lambda selection, _: len(selection.groups))
+CHECK = TableCheck(0.3, fit, count=lambda run: len(run.selection.groups))
 
 
 def _usable(name: str, reference: ReferenceTable, live: LiveTable) -> bool:
