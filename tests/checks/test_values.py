@@ -174,3 +174,15 @@ def test_the_largest_float_as_a_sentinel_is_a_fault_like_any_other():
             )
             assert check_of(result, "values", "x").status == "critical"
             json.dumps(result.to_dict(), allow_nan=False)
+
+
+def test_what_a_column_always_holds_in_some_rows_is_no_fault():
+    def side(seed, rows):
+        random = np.random.default_rng(seed)
+        clock = np.where(
+            random.random(rows) < 0.008, random.integers(1, 60, rows), random.integers(500, 2400, rows)
+        )  # a few just after midnight
+        size = np.where(random.random(rows) < 0.25, -2.3, random.uniform(1, 8, rows))  # a standing sentinel
+        return pd.DataFrame({"clock": clock, "size": size})
+
+    assert {driftmon.compare(side(0, 5000), side(seed, 150)).status for seed in range(1, 13)} == {"ok"}

@@ -29,7 +29,7 @@ END_VARIANCE = 0.4  # of the base-2 logarithm of the largest of about a hundred 
 GLIMPSE = 2000
 DIGITS = 6  # float32 holds no more
 UNROUNDED = -400  # stands for the last place of a value that uses all its digits
-TIED_ROWS = 3  # an extreme value that this many rows share is no stray reading
+TIED_ROWS, TIED_SHARE = 3, 0.0005  # an extreme value that so many rows share, by both counts, is no stray reading
 
 
 def distinct_values(values: Values) -> tuple[Floats, Floats]:
@@ -51,7 +51,7 @@ def statistics(values: Values, distinct: Floats, shares: Floats, rows: int) -> d
     """Describe one window's values. A figure that cannot be had, such as a constant's spread, is left out."""
     tail = 0.01 * (1 - shares.max())  # of the rows that vary, so that a rare event's size is part of the range
     low, lower, middle, upper, high = values.quantiles([tail, 0.25, 0.5, 0.75, 1 - tail]).tolist()
-    tied = np.round(shares[[0, -1]] * rows) >= TIED_ROWS
+    tied = np.round(shares[[0, -1]] * rows) >= max(TIED_ROWS, TIED_SHARE * rows)
     low, high = float(distinct[0]) if tied[0] else low, float(distinct[-1]) if tied[1] else high
     zero = float(values.cdf(0.0) - values.cdf(0.0, "left"))
     spike, spike_value = _spike(values, distinct, shares)
@@ -66,7 +66,7 @@ def statistics(values: Values, distinct: Floats, shares: Floats, rows: int) -> d
         "sentinel": sentinel,
         "negative": negative,
         "negative_size": math.log2(-values.quantiles(negative / 2)) if negative else math.nan,
-        "depth": _depth(values, zero) if distinct[0] >= 0 else math.nan,
+        **(_depths(values, zero, distinct) if distinct[0] >= 0 else {}),
         "above_one": 1 - values.cdf(1.0 + 10.0**-DIGITS),
         "size": _log_distance(values, 0.0),
         "spread": _log_distance(values, middle),
@@ -131,10 +131,13 @@ def _log_distance(values: Values, centre: float) -> float:
     return min(math.log2(distance), 1000.0) if distance else math.nan  # so that 2 to this power is a float
 
 
-def _depth(values: Values, zero: float) -> float:
-    """Return by how many doublings the 1st percentile of the values above 0 lies under their upper quartile."""
-    least, upper = values.quantiles(zero + (1 - zero) * np.array([0.01, 0.75])).tolist()
-    return math.log2(upper) - math.log2(least) if least > 0 else math.nan
+def _depths(values: Values, zero: float, distinct: Floats) -> dict[str, float]:
+    """Return by how many doublings the 1st percentile and the least of the values above 0 lie under their 75th."""
+    low, upper = values.quantiles(zero + (1 - zero) * np.array([0.01, 0.75])).tolist()
+    if low <= 0:
+        return {}
+    least = min(low, distinct[distinct > 0][0])
+    return {"depth": math.log2(upper) - math.log2(low), "deepest": math.log2(upper) - math.log2(least)}
 
 
 def _decimal_place(distinct: Floats) -> float:
@@ -163,7 +166,8 @@ def _unit_tests(windows: Windows) -> Iterator[Test]:
     size, spread, place = (own - usual_of(own) for own in map(windows.__getitem__, ("size", "spread", "decimal")))
     distinct, sign = windows["distinct"], 1 if size[-1] > 0 else -1
 
-    noise = SIZE_VARIANCE / (windows["rows"] * (1 - windows["zero"]) + 1e-9)
+    sized = windows["rows"] * (1 - windows["zero"]) + 1e-9
+    noise = SIZE_VARIANCE / sized * (1 + 5 / sized)  # the median of a handful is far from normal
 
     def sentence(live: float, usual: float) -> str:
         now = windows.live["size"]
@@ -200,8 +204,9 @@ def _range_tests(windows: Windows) -> Iterator[Test]:
     ):  # a constant has no range to go by, but it has a size
         width = max(width, abs(most)) or 1.0
     # The range rests on the rows that vary, and each end on a hundredth of those, or on one.
-    varying = rows * (1 - usual_of(windows["top"]))
-    variances = LOG_VARIANCE / (varying + 0.5) + END_VARIANCE / np.maximum(varying / 100, 1)
+    # The sizes of rare events have heavier tails than everyday values, so their ends vary up to twice as much.
+    varying = rows * (1 - (top := usual_of(windows["top"])))
+    variances = LOG_VARIANCE / (varying + 0.5) + (1 + top) * END_VARIANCE / np.maximum(varying / 100, 1)
     for name, end, quartile, other_end in (("below", low, upper, high), ("above", high, lower, low)):
         # A column that widens does so on both sides, and far values leave the other side as it was. A normal range is
         # about 6 times the span from the median to a quartile, and 3 times that from there to the end.
@@ -215,14 +220,18 @@ def _range_tests(windows: Windows) -> Iterator[Test]:
     if not np.nanmax(windows["negative"][:-1], initial=0):
         sentinels = windows["sentinel"]
         what = f"values are {words.exact(low[-1])}" if sentinels[-1] and low[-1] < 0 else "values are negative"
-        yield share_test("negative", sentinels, rows * np.inf, CORROBORATED, what)
+        if np.nanmax(sentinels[:-1], initial=0):  # a standing one has a share, which varies by chance as any does
+            yield share_test("negative", sentinels, rows, SPOILT, what)
+        else:
+            yield share_test("negative", sentinels, rows * np.inf, CORROBORATED, what)
     # A temperature wanders across zero. A steady column whose values come back mirrored has lost its sign.
     steady = upper_quartile(lower) + upper_quartile(-lower) <= usual_of(upper - lower) / 2
     if least >= 0 and steady and abs(windows["negative_size"][-1] - usual_of(windows["size"])) <= 1:
         yield share_test("negative", windows["negative"], rows, FOREIGN, "values are negative", early="warn")
     if least > 0 and steady:  # smaller units in some of the rows lie near the rest, except on a logarithmic scale
         said = f"some values are far smaller than the rest, and usually few lie under {words.number(least)}"
-        yield Test("smaller", LINEAR, windows["depth"], LOG_VARIANCE / np.maximum(rows / 100, 1), SHRUNK, saying(said))
+        depths = np.append(windows["deepest"][:-1], windows["depth"][-1])  # what a few rows usually have is no fault
+        yield Test("smaller", LINEAR, depths, LOG_VARIANCE / np.maximum(rows / 100, 1), SHRUNK, saying(said))
     if least >= 0 and usual_of(high) >= 0.5 and most <= 1 and usual_of(windows["distinct"]) > SHARED_ROWS:
         yield share_test("bounds", windows["above_one"], rows, FOREIGN, "values are above 1")  # a probability
 
