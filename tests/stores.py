@@ -77,6 +77,10 @@ class _Forwarder(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def handle_expect_100(self):
+        # With no body to wait for, both answers may arrive in one read, which Azure's C++ client cannot parse.
+        return self.headers.get("Content-Length") == "0" or super().handle_expect_100()
+
     def forward(self):
         request = Request(self.command, self.path, self.headers, self._body())
         self.server.requests.append(request)
