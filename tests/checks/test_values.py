@@ -18,7 +18,7 @@ FAULTS = {
     "cents in a third": ("price", lambda t: t.price.mask(every(t, 3), t.price * 100), "above", "values reach"),
     "cents in half": ("price", lambda t: t.price.mask(every(t, 2), t.price * 100), None, "values "),
     "cents in most": ("price", lambda t: t.price.where(every(t, 3), t.price * 100), "units", "times larger"),
-    "hundreds in a few": ("price", lambda t: t.price.mask(every(t, 30), t.price / 100), "smaller", "far smaller"),
+    "hundreds in a few": ("price", lambda t: t.price.mask(every(t, 14), t.price / 100), "smaller", "far smaller"),
     "hundreds in a third": ("price", lambda t: t.price.mask(every(t, 3), t.price / 100), "smaller", "far smaller"),
     "a near sentinel": ("price", lambda t: t.price.mask(every(t, 50), -20), "negative", "2% of values are -20"),
     "a lost sign": ("price", lambda t: t.price.mask(every(t, 10), -t.price), "negative", "10% of values are negative"),

@@ -220,7 +220,7 @@ def _range_tests(windows: Windows) -> Iterator[Test]:
     if not np.nanmax(windows["negative"][:-1], initial=0):
         sentinels = windows["sentinel"]
         what = f"values are {words.exact(low[-1])}" if sentinels[-1] and low[-1] < 0 else "values are negative"
-        if np.nanmax(sentinels[:-1], initial=0):  # a standing one has a share, which varies by chance as any does
+        if upper_quartile(sentinels):  # a standing one has a share, which varies by chance as any does
             yield share_test("negative", sentinels, rows, SPOILT, what)
         else:
             yield share_test("negative", sentinels, rows * np.inf, CORROBORATED, what)
