@@ -57,7 +57,7 @@ lock: $(UV) ## Lock the dependencies anew; ARGS=--upgrade moves to the newest ve
 	$(COMPILE) --group celery --constraint requirements-dev.lock $(ARGS) --output-file requirements-celery.lock
 	$(COMPILE) --group google-hook --constraint requirements-dev.lock $(ARGS) --output-file requirements-google.lock
 	$(COMPILE) --group google-provider --no-deps >>requirements-google.lock
-	$(COMPILE) --extra airflow --group dev --group airflow-oldest $(ARGS) --output-file requirements-airflow-3.2.lock pyproject.toml
+	$(COMPILE) --extra airflow --extra delta --extra iceberg --group dev --group airflow-oldest $(ARGS) --output-file requirements-airflow-3.2.lock pyproject.toml
 
 clean: ## Remove the environment, the unpacked programs and the demo's Airflow home
 	rm -rf $(VENV) $(OLDEST) .tools .demo
