@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from driftmon.cli.configure import loaded
-from driftmon.cli.score import Config
+from driftmon.cli.score import Config, IncidentId
 
 log = logging.getLogger("driftmon")
 
@@ -17,7 +17,7 @@ def register(app: typer.Typer) -> None:
 
 def accept(
     config: Config,
-    incident: Annotated[str, typer.Argument(help="Its id, as the alert or `status` shows it.", show_default=False)],
+    incident: IncidentId,
     why: Annotated[str | None, typer.Option(metavar="TEXT", help="A reason, which the history keeps.")] = None,
     undo: Annotated[bool, typer.Option("--undo", help="Take an acceptance back.")] = False,
 ) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from driftmon.cli.configure import loaded
-from driftmon.cli.score import Config
+from driftmon.cli.score import Config, IncidentId
 
 log = logging.getLogger("driftmon")
 
@@ -17,7 +17,7 @@ def register(app: typer.Typer) -> None:
 
 def rows(
     config: Config,
-    incident: Annotated[str, typer.Argument(help="Its id, as the alert or `status` shows it.", show_default=False)],
+    incident: IncidentId,
     out: Annotated[str, typer.Option(metavar="FILE", help="The Parquet file or URI to write.", show_default=False)],
     at: Annotated[
         str | None, typer.Option(metavar="END", help="Only the window with this end. Default: all that it alarmed in.")

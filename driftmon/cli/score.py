@@ -23,6 +23,7 @@ class Level(StrEnum):
     critical = "critical"
 
 
+IncidentId = Annotated[str, typer.Argument(help="Its id, as the alert or `status` shows it.", show_default=False)]
 Config = Annotated[Path, typer.Argument(help="The monitor's YAML file.", show_default=False)]
 Json = Annotated[bool, typer.Option("--json", help="Print only the result, as JSON.")]
 Html = Annotated[str | None, typer.Option(metavar="FILE", help="Also write the report, as one HTML page.")]
