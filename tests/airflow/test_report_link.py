@@ -1,6 +1,6 @@
 """The way from a task's page in Airflow's own UI to its report, in Chromium."""
 
-from urllib.parse import quote
+from urllib.parse import quote, urljoin
 
 from tests.airflow.deployment import deployment
 from tests.monitors import day, write_config, write_day, write_days
@@ -27,12 +27,11 @@ def test_a_reader_signs_in_and_follows_the_tasks_button_to_a_working_report(tmp_
         page.locator("[type=submit]").click()
         page.wait_for_url(lambda url: "/auth/" not in url)
         page.goto(f"{airflow.url}/dags/driftmon_shop/runs/{quote(run.id, safe='')}/tasks/check/details")
-        with context.expect_page() as opened:
-            page.get_by_role("link", name="Drift report").click(button="middle")  # a new tab, in every Airflow
+        link = page.get_by_role("link", name="Drift report").get_attribute("href")
 
-        report = opened.value
+        report = context.new_page()  # before it loads, which a tab that a click opens would not wait for
         report.on("console", problems.append)  # where the browser says what the page's security policy blocked
-        report.reload()
+        report.goto(urljoin(page.url, link))
         assert problems == []  # now, since the policy also blocks the listeners that Playwright adds for a click
         assert "Monday 2024-03-04" in report.inner_text("header")
         assert "price" in report.locator(".incidents .lead").first.inner_text()
