@@ -12,6 +12,7 @@ from driftmon.result import ColumnKind
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Rows = Ints | slice
+IDENTIFIER = "an identifier"  # a reason to leave a column unscored
 
 
 @dataclass(frozen=True)

@@ -136,9 +136,10 @@ def _check_column(batch: WindowBatch, name: str) -> CheckedColumn:
     fault = fitted[0].resized(summaries.sample) if summaries else batch.plan.faults[name]
     verdicts: list[list[Verdict]] = [[] for _ in batch.periods]
     for reference, column in zip(batch.references, fitted, strict=True):
+        live = column.live(batch.live.profile, summaries) if summaries and not fault else None
         for own, period in zip(verdicts, batch.periods, strict=True):
-            if summaries and not fault:  # 4. Evaluate: run each check's tests.
-                own += _judge(column.evaluate(batch.live.profile, summaries, period), reference, batch)
+            if live:  # 4. Evaluate: run each check's tests.
+                own += _judge(column.evaluate(live, period), reference, batch)
             else:
                 own += _judge(unreadable_column(spec, fault or "", settings), reference, batch)
     return batch.checked(name, fitted, verdicts, fault, summaries)

@@ -25,6 +25,7 @@ class Alarm:
     columns: Sequence[str]  # most to blame first; empty when the whole window is at fault
     urgent: bool  # it calls for a page
     fresh: bool = False  # it has moved on from where it was accepted, or is drift that came as a step
+    settled: bool = False  # it spoils no row and has lasted, so it no longer calls for a page
     output: bool = False  # it is about one of the model's outputs, which any broken input may move
 
     @property

@@ -99,7 +99,7 @@ def _alarming(episode: Episode, own: Sequence[Alarm], window: Findings, locating
 def _leading_first(before: Incident, alarms: Sequence[Alarm]) -> list[Alarm]:
     """Put first what pages, then the incident's own kind of alarm, and last what other alarms may have caused."""
     if before.kind == "broken" and before.severity == "page":  # a fault near its critical threshold must not flap
-        alarms = [replace(own, urgent=True) if own.check.key in before.checks[:1] else own for own in alarms]
+        alarms = [replace(own, urgent=not own.settled) if own.check.key in before.checks[:1] else own for own in alarms]
     everywhere = len({own.check.segment for own in alarms} - {None}) > 1  # then no one segment is to blame
 
     def order(own: Alarm) -> tuple[bool, ...]:

@@ -48,8 +48,16 @@ class Memory:
         return replace(self, context=new, sound=_series(sound), alarmed=[own for own in self.alarmed if holds(own.key)])
 
     def recent(self, check: Check, window: Measurement, alpha: float) -> Recent:
+        return self._before(window, self._sound.get(check.key, ()), check, alpha)
+
+    def since_alarm(self, check: Check, window: Measurement, alpha: float) -> Recent:
+        """Return the windows in which a check has alarmed without a break. Some may hold other faults too."""
+        found = next((own.observations for own in self.alarmed if own.key == check.key), ())
+        return self._before(window, [replace(own, judged=False) for own in found], check, alpha)
+
+    def _before(self, window: Measurement, found: Sequence[Observation], check: Check, alpha: float) -> Recent:
         start, end = window.blank.start, window.blank.end
-        apart = [own for own in self._sound.get(check.key, ()) if not _overlaps(own, window)]
+        apart = [own for own in found if not _overlaps(own, window)]
         gaps = [max(0.0, _windows_apart(own.start, start, end) - (self.windows - own.number)) for own in apart]
         return Recent(check, apart, gaps, start, end, alpha)
 

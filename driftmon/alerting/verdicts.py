@@ -6,9 +6,11 @@ from functools import reduce
 
 from driftmon.alerting import drift
 from driftmon.alerting.memory import Memory
+from driftmon.calibration.constants import SETTLED_WINDOWS, SOUND_WINDOWS
 from driftmon.calibration.evidence import Verdict
 from driftmon.checks import KINDS
 from driftmon.checks.protocol import TableCheck
+from driftmon.checks.series import WEEK
 from driftmon.measuring.measurement import Measurement, Part
 from driftmon.result import DRIFT_KINDS, MODEL_KINDS, STATUS_CODES, CheckKey
 
@@ -38,6 +40,23 @@ def in_event(verdict: Verdict) -> Verdict:
         outcomes[0].explained_by_events if outcomes else verdict.check.kind in (*DRIFT_KINDS, *MODEL_KINDS, "volume")
     )
     return replace(verdict, check=replace(verdict.check, pages=False)) if explained else verdict
+
+
+def has_settled(verdict: Verdict, memory: Memory, window: Measurement) -> bool:
+    """Say whether a change that spoils no row, such as fewer rows or a new label, has held at one level for a week.
+
+    It is then more likely meant than a fault. A further change, which differs from that week too, is news again.
+    """
+    judge, alarming = KINDS[verdict.check.kind].judge, [own for own in verdict.outcomes if own.alarming]
+    if not (judge and verdict.statistics and all(own.may_be_meant for own in alarming)):
+        return False
+    recent = memory.since_alarm(verdict.check, window, verdict.alpha)
+    first, count = recent.windows[0].start if recent.windows else None, len(recent.windows)
+    week = first and recent.start and recent.start.replace(tzinfo=None) - first.replace(tzinfo=None) >= WEEK
+    if count < (SETTLED_WINDOWS if week else SOUND_WINDOWS):
+        return False
+    found = judge(verdict.statistics, recent)
+    return not isinstance(found, str) and all(own.limits.status(own.score) != "critical" for own in found)
 
 
 def _judged(verdict: Verdict, part: Part, memory: Memory, window: Measurement) -> Verdict:

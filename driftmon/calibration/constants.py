@@ -58,12 +58,21 @@ SOUND_WINDOWS = 56
 KNOWN_WINDOWS = 7
 # ...and has missed no more than this many since. After four weeks, a season may have passed unseen.
 UNSEEN_WINDOWS = 28
+# A change that spoils no row stops paging after a week and this many windows. One shop's orders fell by 60% for good.
+SETTLED_WINDOWS = 3
 # The share of rows that a fault has spoilt: emptied, filled, repeated or mismatched.
 SPOILT = (0.05, 0.1)
+# Gaps come in runs below this ratio of von Neumann's, which is 1 for chance.
+IN_RUNS = 0.4
+# The share of a window's values that a routine outage must take to page. Two tables of air quality paged for shorter
+# ones in 3% and 10% of their windows.
+LONG_OUTAGE = 0.5
 # The share of rows in a label that comes or goes, or that is out of bounds. Unlike gaps, these are not everyday events.
 FOREIGN = (0.02, 0.05)
 # The same, where two signs agree: a label goes as another of its size comes, or one value is both new and detached.
 CORROBORATED = (0.004, 0.008)
+# The same, where a third sign agrees: the new label is another spelling of the one that went.
+RESPELT = (0.001, 0.002)
 # The share of rows that seem mismatched. Relations follow the mix of rows, and loosen by a quarter on ordinary days.
 MISMATCHED = (0.3, 0.35)
 # A correlation is bounded, and its falls have a far shorter tail than Student's t. At this many times its share of the
@@ -95,6 +104,8 @@ FEWER_ROWS, MORE_ROWS = (0.7, 0.9), (1.0, 3.0)
 EMPTY_TIME = (0.08, 0.2)
 # Two columns are related, or a column follows the time, from this rank correlation on.
 RELATED = 0.5
+# One column's gaps imply another's if this share of them do. Sources that fail together still differ in a few rows.
+IMPLIED = 0.9
 
 # A model's performance. The figures come from `python -m benchmarks.model`.
 

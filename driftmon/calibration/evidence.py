@@ -91,6 +91,7 @@ class Outcome:
     scale: float = 1.0  # distance per unit of score
     deviation: float = 0.0  # of drift: the standard deviation of the score under chance
     unit: float = 1.0  # of drift: the score of a shift by one standard deviation, which is under 1 for labels
+    may_be_meant: bool = False  # of broken data: what it finds spoils no row, as with a new label or fewer rows
 
     @property
     def measured(self) -> float | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from driftmon.calibration.constants import KNOWN_WINDOWS, SOUND_WINDOWS, SPOILT
+from driftmon.calibration.constants import SOUND_WINDOWS, SPOILT
 from driftmon.calibration.evidence import Evidence, Outcome
 from driftmon.checks.protocol import EvaluateTable, LiveTable, ReferenceTable, TableCheck
 from driftmon.checks.recent import Recent, Statistics
@@ -68,7 +68,7 @@ def _repeats(windows: Windows) -> Test:
     shares[:-1] = 1 - (1 - shares[:-1]) ** max(1.0, rows[-1] / rows[:-1].max()) ** 2
     against = ", against {} usually"
     # Until windows show how such coincidences vary, more of them may mean no more than coarser values.
-    if windows.known < KNOWN_WINDOWS and windows.live["by_chance"] and windows["by_chance"][:-1].all():
+    if not windows.learnt and windows.live["by_chance"] and windows["by_chance"][:-1].all():
         shares[:-1], against = np.maximum(shares[:-1], shares[-1]), ", as happens by chance"
     what = "distinct rows came more than once"
     return share_test("repeated", shares, windows["distinct"] - 0.5, SPOILT, what, against, early="warn")

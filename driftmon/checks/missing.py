@@ -8,6 +8,7 @@ import numpy as np
 from driftmon.calibration.constants import FOREIGN, SOUND_WINDOWS, SPOILT
 from driftmon.calibration.evidence import Bounds, Evidence, FittedTest, Outcome, TestResult, run_tests
 from driftmon.calibration.variation import Variation
+from driftmon.checks import outages
 from driftmon.checks.common import blank_check, too_alike, too_few
 from driftmon.checks.protocol import ColumnCheck, ColumnData, EvaluateColumn, Period
 from driftmon.checks.recent import AGAINST_REFERENCE, Recent, Statistics
@@ -15,12 +16,14 @@ from driftmon.checks.series import Windows, figure, share_test
 from driftmon.config import Settings
 from driftmon.explain import words
 from driftmon.stats.nulls import Exact, hypergeometric
-from driftmon.summaries.cells import Size
+from driftmon.summaries.cells import Cell, Size
 from driftmon.summaries.observed import Observed
+from driftmon.summaries.profile import present
 
 
 def fit(reference: ColumnData, settings: Settings) -> EvaluateColumn:
-    thresholds = reference.spec.options.missing_thresholds or settings.missing_thresholds
+    spec = reference.spec
+    thresholds = "auto" if spec.identifier else spec.options.missing_thresholds or settings.missing_thresholds
 
     def obstacle(size: Size | None, side: str) -> str | None:
         if size is None or size.rows < settings.min_rows:
@@ -28,11 +31,12 @@ def fit(reference: ColumnData, settings: Settings) -> EvaluateColumn:
         return too_alike(size, 1.0, side, settings.min_rows)
 
     def evaluate(live: ColumnData, period: Period, segment: str | None) -> Evidence:
-        blank, after = blank_check(reference.spec, "missing", segment), live.observe(period.live(segment))
+        blank, after = blank_check(spec, "missing", segment), live.observe(period.live(segment))
         if (reason := obstacle(live.profile.sizes.get(period.live(segment)), "window")) or not after:
             return Evidence(replace(blank, reason=reason or ""))
         if thresholds == "auto":
-            return Evidence(blank, statistics={"share": after.missing, "rows": figure(after.all_rows)})
+            runs = _runs(live, period.live(segment)) if after.missing else {}
+            return Evidence(blank, statistics={"share": after.missing, "rows": figure(after.all_rows), **runs})
         before = reference.observe(period.reference(segment))
         if (reason := obstacle(reference.profile.sizes.get(period.reference(segment)), "reference")) or not before:
             return Evidence(replace(blank, reason=reason or ""))
@@ -41,12 +45,21 @@ def fit(reference: ColumnData, settings: Settings) -> EvaluateColumn:
     return evaluate
 
 
+def _runs(live: ColumnData, cell: Cell) -> Statistics:
+    rows, times = live.profile.sampled(cell), live.profile.sample.offsets
+    if times is None or cell.period < 0:
+        return {}
+    return outages.statistics(~present(live.summaries.sample.take(rows)), times[rows])
+
+
 def judge(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
     """The score is the share of the usual values that are lost. Fewer gaps than usual score 0."""
     windows = Windows(statistics, recent)
     shares = windows["share"]
     least = SPOILT if shares[:-1].any() else (FOREIGN[0], SPOILT[1])  # in a column that never has gaps, fewer matter
-    test = share_test("empty", shares, windows["rows"], least, "values are empty", capped=True)
+    test = share_test(
+        "empty", shares, windows["rows"], outages.least_sizes(windows, least), "values are empty", capped=True
+    )
     if isinstance(found := windows.judge([test]), str):
         return found
     return [replace(own, distance=abs(own.details["live_share"] - own.details["reference_share"])) for own in found]

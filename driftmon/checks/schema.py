@@ -12,7 +12,7 @@ LIMITS, UNSCORED_LIMITS = Limits(1.0, 1.0), Limits(1.0, None)
 
 
 def fit(reference: ReferenceTable) -> EvaluateTable:
-    specs = reference.selection.specs
+    specs = reference.selection.features
 
     def evaluate(live: LiveTable) -> Iterator[Evidence]:
         for name in dict.fromkeys([*specs, *live.faults]):

@@ -57,6 +57,7 @@ class Test:
     details: Mapping[str, Any] = field(default_factory=dict)
     columns: Sequence[str] = ()
     explained_by_events: bool = False
+    may_be_meant: bool = False  # it spoils no row, so once it has lasted, it is more likely a change in the business
     capped: bool = False  # a share far past any before it, or of 1, may alarm even if the bound lies beyond it
 
 
@@ -78,6 +79,10 @@ class Windows:
             self._figures[name] = np.array([own.get(name, math.nan) for own in self.statistics], float)
         return self._figures[name]
 
+    def where(self, same: str, name: str) -> Floats:
+        """Return a figure of the windows that have the live one's value of `same`, and NaN for the others."""
+        return np.where([own.get(same) == self.live[same] for own in self.statistics], self[name], np.nan)
+
     @cached_property
     def trusted(self) -> "np.ndarray[tuple[int, ...], np.dtype[np.bool_]]":
         return np.array([own.judged for own in self.recent.windows], bool)
@@ -88,6 +93,10 @@ class Windows:
         pairs = zip(self.recent.windows, self.recent.gaps, strict=True)
         return sum((own.judged or own.start is not None) and gap <= UNSEEN_WINDOWS for own, gap in pairs)
 
+    @property
+    def learnt(self) -> bool:
+        return self.known >= KNOWN_WINDOWS
+
     @cached_property
     def alike(self) -> Sequence[int]:
         """The windows at the same time of the week as the live one or, for lack of any, of the day."""
@@ -97,8 +106,7 @@ class Windows:
 
     def judge(self, tests: Iterable[Test]) -> list[Outcome] | str:
         """Give each test its score and thresholds, or say why none can be run yet."""
-        early = self.known < KNOWN_WINDOWS
-        waiting = early and self.recent.start is not None
+        waiting = not self.learnt and self.recent.start is not None
         offered = [(test, usual_of(test.values)) for test in tests if math.isfinite(test.values[-1])]
         offered = [(test, usual) for test, usual in offered if math.isfinite(usual)]
         ready = [(test, usual) for test, usual in offered if not (waiting and test.early == "wait")]
@@ -126,13 +134,13 @@ class Windows:
             past, variances[:, :-1], variances[:, -1], self.recent.alpha, least - centres, self.trusted
         )
         # What most windows at this time of the week or day have shown is their habit, however rare it is among all.
-        if self.alike and self.known >= KNOWN_WINDOWS:
+        if self.alike and self.learnt:
             habits = np.sort(np.nan_to_num(past[:, self.alike], nan=-np.inf))[:, (len(self.alike) - 1) // 2] - centres
             bounds += np.where(habits > (bounds - centres) / 2, habits, 0)
         return list(bounds.tolist())
 
     def _outcome(self, test: Test, usual: float, bound: float) -> Outcome:
-        live, early = float(test.values[-1]), self.known < KNOWN_WINDOWS
+        live, early = float(test.values[-1]), not self.learnt
         learnt = test.scale.score(test.scale.back(bound), usual)
         if test.capped and len(past := test.values[:-1]) >= SOUND_WINDOWS / 2:
             chance = upper_bound(np.array([test.scale.forward(usual)]), 0.0, test.variances[-1], self.recent.alpha)
@@ -161,6 +169,7 @@ class Windows:
             {"test": test.name, **shares, **test.details},
             test.columns,
             test.explained_by_events,
+            may_be_meant=test.may_be_meant,
         )
 
     def _total_is_rare(self, test: Test) -> bool:

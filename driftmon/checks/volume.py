@@ -2,14 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import Any
 
 import numpy as np
 
 from driftmon.calibration.bounds import median
-from driftmon.calibration.constants import EMPTY_TIME, FEWER_ROWS, FOREIGN, KNOWN_WINDOWS, MORE_ROWS, SOUND_WINDOWS
+from driftmon.calibration.constants import EMPTY_TIME, FEWER_ROWS, FOREIGN, MORE_ROWS, SOUND_WINDOWS
 from driftmon.calibration.evidence import Evidence, Outcome
 from driftmon.checks.protocol import EvaluateTable, LiveTable, ReferenceTable, TableCheck
 from driftmon.checks.recent import Observation, Recent, Statistics
@@ -23,6 +24,7 @@ from driftmon.summaries.cells import OTHER_SEGMENT, TIME_BINS
 
 NEW_SEGMENTS = 5  # the largest get a check of their own
 MEMORY = 3 * 7 * 24  # three of each hour of the week, for an hourly monitor
+_BUSINESS: Mapping[str, Any] = {"explained_by_events": True, "may_be_meant": True}  # may change any volume
 FIRST_WEEK = "The usual volume is still being learnt: no earlier window lies at this time of the week."
 
 
@@ -80,7 +82,7 @@ def judge(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
     details = {"usual_rows": usual, "live_rows": statistics["mass"]}
     variances = np.full(len(changes), LOG_VARIANCE / usual_of(latest["rows"] / latest["mass"] * usual))
     # Until it is known how windows vary, it takes twice the change to page.
-    caution = 1 + (latest.known < KNOWN_WINDOWS)
+    caution = 1 + (not latest.learnt)
     tests = [
         Test(
             name,
@@ -90,7 +92,7 @@ def judge(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
             least,
             saying(said),
             details=details,
-            explained_by_events=True,
+            **_BUSINESS,
         )
         for name, sign, least in (("fewer", -1, (FEWER_ROWS[0], FEWER_ROWS[1] * caution)), ("more", 1, MORE_ROWS))
     ]
@@ -169,9 +171,7 @@ def _empty_hours(windows: Windows, start: datetime, end: datetime, details: Stat
         when = f"from {first} to {last}" if throughout else f"at times between {first} and {last}"
         return f"No rows came {when}, when {words.percent(min(live, 1))} of them usually do"
 
-    yield Test(
-        "hours", SHARE, lost, 0.25 / windows["rows"], EMPTY_TIME, sentence, "warn", details, explained_by_events=True
-    )
+    yield Test("hours", SHARE, lost, 0.25 / windows["rows"], EMPTY_TIME, sentence, "warn", details, **_BUSINESS)
 
 
 def _judge_segment(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
@@ -189,9 +189,7 @@ def _judge_segment(statistics: Statistics, recent: Recent) -> list[Outcome] | st
     details = {"counted": what, "reference_share": usual, "live_share": statistics["share"]}
     # A count of zero is likelier than the usual variance, 1 / (4 rows), would say, so twice that is taken.
     least = 0.95, 0.95 if usual >= FOREIGN[0] else None
-    test = Test(
-        "share", SHARE, 1 - shares, 0.5 / rows, least, sentence, details=details, explained_by_events=True, capped=True
-    )
+    test = Test("share", SHARE, 1 - shares, 0.5 / rows, least, sentence, details=details, **_BUSINESS, capped=True)
     return windows.judge([test])
 
 
@@ -200,6 +198,4 @@ def _judge_new_segment(statistics: Statistics, recent: Recent) -> list[Outcome] 
     before = Observation(None, None, {**statistics, "share": 0.0})
     windows = Windows(statistics, replace(recent, windows=[before], gaps=[0.0], start=None, end=None))
     what = "rows are in this new segment"
-    return windows.judge(
-        [share_test("share", windows["share"], windows["rows"], FOREIGN, what, explained_by_events=True)]
-    )
+    return windows.judge([share_test("share", windows["share"], windows["rows"], FOREIGN, what, **_BUSINESS)])

@@ -27,7 +27,7 @@ class CheckedColumn:
     verdicts: Sequence[Sequence[Verdict]]  # for each window
     fault: str | None
     sample: Column | None  # of the live table
-    references: Sequence[tuple[Column, FittedColumn | None]]  # each one's sample, and its fit if that is kept
+    references: Sequence[tuple[Column | None, FittedColumn | None]]  # each one's sample, and its fit if that is kept
     seeds: Sequence[Series]
 
 
@@ -69,10 +69,16 @@ class WindowBatch:
         live: ColumnProfile | None,
     ) -> CheckedColumn:
         by_reference = list(zip(self.references, self.plan.references, fitted, strict=True))
-        kept = [(fit.reference.summaries.sample, fit if plan.keep else None) for _, plan, fit in by_reference]
+        feature = not self.plan.selection.specs[name].identifier  # no other check may see, or name, an identifier
+        kept = [
+            (fit.reference.summaries.sample if feature else None, fit if plan.keep else None)
+            for _, plan, fit in by_reference
+        ]
         nearest = next(fit for own, _, fit in by_reference if own is self.nearest)
         seeds = self._seeding.of_column(nearest) if self._seeding else ()
-        return CheckedColumn(name, verdicts, fault, live.sample if live and not fault else None, kept, seeds)
+        return CheckedColumn(
+            name, verdicts, fault, live.sample if live and feature and not fault else None, kept, seeds
+        )
 
     def with_table_checks(self, columns: Sequence[CheckedColumn]) -> Self:
         references = [

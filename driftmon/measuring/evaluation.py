@@ -26,7 +26,7 @@ from driftmon.planning.selection import ColumnSpec
 from driftmon.result import CheckKind
 from driftmon.summaries.cells import OTHER_SEGMENT
 from driftmon.summaries.observed import intraclass_correlation
-from driftmon.summaries.profile import ColumnProfile, Profile, Side, present
+from driftmon.summaries.profile import ColumnProfile, Profile, Side, of_sample, present
 from driftmon.workers import Workers
 
 
@@ -38,9 +38,12 @@ class FittedColumn:
     checks: Mapping[CheckKind, EvaluateColumn]
     segments: Sequence[str]
 
-    def evaluate(self, profile: Profile, summaries: ColumnProfile, period: Period) -> Iterator[Evidence]:
+    def live(self, profile: Profile, summaries: ColumnProfile) -> ColumnData:
+        """Return the same column of a live table."""
+        return _column(self.reference.spec, profile, summaries, self.reference.icc)
+
+    def evaluate(self, live: ColumnData, period: Period) -> Iterator[Evidence]:
         """Run the column's checks on one live window: on all its rows, and then on each segment."""
-        live = replace(self.reference, profile=profile, summaries=summaries)
         for segment in (None, *self.segments):
             yield from filter(None, (check(live, period, segment) for check in self.checks.values()))
 
@@ -87,17 +90,21 @@ class Reference:
 
     def fit_column(self, spec: ColumnSpec, summaries: ColumnProfile, settings: Settings) -> FittedColumn:
         profile = self.side.profile
-        icc = intraclass_correlation(summaries.sample, profile.sample.units) if summaries.icc is None else summaries.icc
-        column = ColumnData(spec, profile.having([spec.name]), summaries, icc)
+        units = None if spec.identifier else profile.sample.units
+        icc = intraclass_correlation(summaries.sample, units) if summaries.icc is None else summaries.icc
+        column = _column(spec, profile, summaries, icc)
+        column = replace(column, profile=column.profile.having([spec.name]))
         checks = {kind: check.fit(column, settings) for kind, check in _column_kinds(spec, settings).items()}
-        return FittedColumn(column, checks, () if spec.name in settings.segment_by else self.segments)
+        return FittedColumn(
+            column, checks, () if spec.name in settings.segment_by or spec.identifier else self.segments
+        )
 
-    def fit_table(self, run: RunPlan, read: Mapping[str, tuple[Column, FittedColumn | None]]) -> Self:
+    def fit_table(self, run: RunPlan, read: Mapping[str, tuple[Column | None, FittedColumn | None]]) -> Self:
         """Add the samples and fits of the columns that were just read, and fit the checks of the whole table."""
         kept = {**self.columns, **{name: fitted for name, (_, fitted) in read.items() if fitted}}
-        if self.table_checks and read.keys() <= self.samples.keys():
+        samples = {**self.samples, **{name: sample for name, (sample, _) in read.items() if sample}}
+        if self.table_checks and samples.keys() == self.samples.keys():
             return replace(self, columns=kept)
-        samples = {**self.samples, **{name: sample for name, (sample, _) in read.items()}}
         table = ReferenceTable(
             run.settings, run.selection, self.side.profile, samples, self.segments, self.budget, Workers(run.threads)
         )
@@ -106,6 +113,10 @@ class Reference:
         main = self.plan.period == run.references[0].period
         model = FittedModel.of(run.model, self.side, table) if run.model and main else None
         return replace(self, columns=kept, samples=samples, table_checks=checks, model=model)
+
+
+def _column(spec: ColumnSpec, profile: Profile, summaries: ColumnProfile, icc: float) -> ColumnData:
+    return ColumnData(spec, *(of_sample(profile, summaries.sample) if spec.identifier else (profile, summaries)), icc)
 
 
 def unreadable_column(spec: ColumnSpec, fault: str, settings: Settings) -> list[Evidence]:

@@ -60,6 +60,7 @@ def fit(monitor: Monitor, out: str, at: datetime | None = None, progress: Progre
     plan = RunPlan(monitor, selection, [window], planned, rows, {}, workers.threads, context, {}, monitor.timezone)
     (part,) = next(pipeline.measure([plan], read_live=lambda _: empty_table(side.profile.layout))).parts
 
+    rows = replace(rows, kinds={name: kind for name, kind in rows.kinds.items() if name not in rows.only_sampled})
     numeric = sum(kind == "numeric" for kind in rows.kinds.values())
     summaries = read_columns(side, rows.kinds, _buckets(side.profile, numeric), workers)
     try:
@@ -69,7 +70,7 @@ def fit(monitor: Monitor, out: str, at: datetime | None = None, progress: Progre
     model = reference.model
     sampled = selection.grouped | ({*model.kinds, *selection.inputs(model.config)} if model else set())
     about = {
-        "kinds": {name: spec.kind for name, spec in selection.specs.items()},
+        "kinds": {name: spec.kind for name, spec in selection.features.items()},
         "sampled": sorted(sampled),
         "live_spans": periods.bounds(period.spans or ()) if shared else [],
         "seeds": seeds_to_json(_nameless(part.seeds, rows)),

@@ -173,6 +173,7 @@ def table_plan(
         {name: spec.kind for name, spec in selection.specs.items() if name not in unreadable},
         RowRoles(*(getattr(settings, role.name) for role in fields(RowRoles))),
         sizes.sample_rows(settings, selection, layout),
+        only_sampled=selection.specs.keys() - selection.features,
     )
 
 

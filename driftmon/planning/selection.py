@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from driftmon.columns import Field
+from driftmon.columns import IDENTIFIER, Field
 from driftmon.config import MAX_FEATURES, Feature, JointGroup, Model, Monitor, Settings, match_columns, nearest
 from driftmon.errors import ConfigError, DataError
 from driftmon.planning.model import require_columns
@@ -24,6 +24,7 @@ class ColumnSpec:
     scored: bool = True  # False for a column that only a joint group names
     pages: bool = True
     units: str | None = None
+    identifier: bool = False  # it is no feature. A sample of it is checked for broken data, and no value is kept.
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,13 @@ class Selection:
     def grouped(self) -> set[str]:
         return {name for group in self.groups.values() for name in group.features}
 
+    @property
+    def features(self) -> dict[str, ColumnSpec]:
+        return {name: spec for name, spec in self.specs.items() if not spec.identifier}
+
     def inputs(self, model: Model) -> list[str]:
         """Return the columns that stand for a model's inputs: all but its outputs and the vectors."""
-        return [name for name, spec in self.specs.items() if spec.kind != "vector" and name not in model.outputs]
+        return [name for name, spec in self.features.items() if spec.kind != "vector" and name not in model.outputs]
 
 
 def select(
@@ -92,7 +97,18 @@ def select(
     watched = frozenset(
         name for name in unused if (one_table or settings.features is None) and not reference[name].partition_only
     )
+    specs |= {
+        name: ColumnSpec(name, reference[name].kinds[0], identifier=True)
+        for name in sorted(unused if settings.features is None else ())
+        if reasons[name] == IDENTIFIER and _comparable(reference[name], live.get(name) if live else reference[name])
+    }
     return Selection(specs, groups, tuple(sorted(skipped, key=lambda item: item.feature)), watched)
+
+
+def _comparable(reference: Field, live: Field | None) -> bool:
+    """Say whether both sides hold a column as the same kind of scalar."""
+    scalar = not reference.untyped and reference.kinds[:1] in (("numeric",), ("categorical",))
+    return bool(scalar and live and not live.partition_only and (live.untyped or live.kinds[:1] == reference.kinds[:1]))
 
 
 def schema_faults(
@@ -104,7 +120,7 @@ def schema_faults(
         raise DataError(
             f"The live data has no numbers in {weights!r}, so its rows cannot be weighed. Mend it upstream."
         )
-    faults = {name: _schema_fault(spec, reference[name], live.get(name)) for name, spec in selection.specs.items()}
+    faults = {name: _schema_fault(spec, reference[name], live.get(name)) for name, spec in selection.features.items()}
     faults |= {
         name: "the column is gone"
         for name in (*settings.segment_by, settings.unit, *sorted(selection.watched))

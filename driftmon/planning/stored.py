@@ -55,14 +55,16 @@ class StoredReference:
 
     def summaries_for(self, selection: Selection, model: ModelColumns | None = None) -> Summarised:
         """Return the summaries, after making sure that they can serve these columns and groups."""
-        for name, spec in selection.specs.items():
+        for name, spec in selection.features.items():
             if self.kinds.get(name) != spec.kind:
                 raise ConfigError(f"{self.path} was fitted without {name!r} as a {spec.kind} feature. {_REMEDY}")
         if lacking := selection.grouped - {*self.sampled}:
             raise ConfigError(f"{self.path} was fitted with no joint check of {min(lacking)!r}. {_REMEDY}")
         if model and not {*model.kinds, *selection.inputs(model.config)} <= {*self.sampled}:
             raise ConfigError(f"{self.path} was fitted without some of the model's metrics or inputs. {_REMEDY}")
-        return self.summaries
+        # Of an identifier, only the statistics in `seeds` are stored.
+        nothing = dict.fromkeys(selection.specs.keys() - selection.features, ColumnProfile({}, Numbers(np.empty(0))))
+        return replace(self.summaries, columns={**self.summaries.columns, **nothing})
 
 
 def about_model(model: Model, classes: Sequence[str]) -> dict[str, Any]:

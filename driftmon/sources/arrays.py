@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
 from driftmon.columns import Floats, Ints
-from driftmon.sources.schema import family
+from driftmon.sources.schema import decoded, family
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _EXACT = 2**53
@@ -108,3 +108,18 @@ def with_targets(arrays: Iterable[Array], out: NDArray[Any]) -> Iterator[tuple[A
         if len(array):
             yield array, out[start : start + len(array)]
             start += len(array)
+
+
+def taken(arrays: Iterable[Array], positions: Ints) -> Iterator[Array]:
+    """Yield the rows at these ascending positions of the arrays laid end to end."""
+    start = 0
+    for array in arrays:
+        own = positions[slice(*positions.searchsorted([start, start + len(array)]))] - np.int64(start)
+        start += len(array)
+        if isinstance(array, Constant):
+            yield Constant(array.text, len(own))
+        else:
+            plain = array if pa.types.is_dictionary(array.type) else decoded(array)
+            viewed = plain.type in (pa.string_view(), pa.binary_view())  # Arrow cannot `take` from these
+            indices = pa.Array.from_buffers(pa.int64(), len(own), [None, pa.py_buffer(own)])
+            yield (plain.cast(pa.large_binary()) if viewed else plain).take(indices)

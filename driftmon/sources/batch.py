@@ -1,7 +1,7 @@
 """A bounded share of a table's rows, read a column at a time."""
 
 import weakref
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, overload
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from driftmon.columns import Column, Ints, Labels, Numbers, Rows, Vectors
 from driftmon.result import ColumnKind
+from driftmon.sources.arrays import Array, taken
 from driftmon.sources.convert import float_type, to_numbers, to_vectors
 from driftmon.sources.filters import RowFilter, rows_matching
 from driftmon.sources.preloading import blocks_of
@@ -82,10 +83,20 @@ class Batch:
     def read(self, name: str, kind: ColumnKind) -> Column: ...
     def read(self, name: str, kind: ColumnKind) -> Column:
         """Read one column, from any thread. It is missing where a file lacks it or cannot give it as this kind."""
-        arrays = (array for block in self._blocks for array in block.read(name, self._chunk.cursors))
+        arrays = self._arrays(name)
         if kind == "categorical":
             return to_labels(arrays, self._stored).take(self._kept)
         dtype = float_type(schema.leaves[name].type for schema in self._schemas if name in schema.leaves)
         if kind == "numeric":
             return to_numbers(arrays, self._stored, dtype).take(self._kept)
         return to_vectors(arrays, self._stored, dtype, self._chunk.widths.get(name)).take(self._kept)
+
+    def sample(self, name: str, kind: ColumnKind, rows: Ints) -> Column:
+        """Read some rows of a column. Only their labels are spelt, which is what takes time where all are distinct."""
+        if kind != "categorical":
+            return self.read(name, kind).take(rows)
+        positions, places = np.unique(self.select(np.arange(self._stored))[rows], return_inverse=True)
+        return to_labels(taken(self._arrays(name), positions), len(positions)).take(places)
+
+    def _arrays(self, name: str) -> Iterator[Array]:
+        return (array for block in self._blocks for array in block.read(name, self._chunk.cursors))

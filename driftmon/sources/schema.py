@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 
 import pyarrow as pa
 
-from driftmon.columns import Field
+from driftmon.columns import IDENTIFIER, Field
 from driftmon.result import ColumnKind
 
 # Arrow types that are read alike, whatever their width or encoding.
@@ -44,7 +44,7 @@ _SKIPS: dict[str, str] = {
     "datetime": "a date or time",
     "time_of_day": "a date or time",
     "pandas.period": "a date or time",
-    "arrow.uuid": "an identifier",
+    "arrow.uuid": IDENTIFIER,
     "arrow.json": "JSON documents",
 }
 _UNITS = {"datetime": "seconds since 1970", "time_of_day": "seconds", "duration": "seconds"}
@@ -131,7 +131,7 @@ def describe_column(name: str, column: Any) -> Field:
     return Field(
         type=str(plain),
         kinds=KINDS[kind],
-        skip="an identifier" if _IDENTIFIER.search(name) else skip,
+        skip=IDENTIFIER if _IDENTIFIER.search(name) else skip,
         untyped=kind == "null",
         units=_UNITS.get(kind),
     )

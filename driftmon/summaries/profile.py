@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
-from driftmon.columns import Column, Floats, Labels, Numbers, Rows, Vectors
-from driftmon.summaries.cells import Cell, Layout, Size, Tags, compact, pool
+from driftmon.columns import Column, Floats, Ints, Labels, Numbers, Rows, Vectors
+from driftmon.summaries.cells import Cell, Layout, Size, Tags, compact, pool, unit_sketch
 from driftmon.summaries.counts import Counts
 from driftmon.summaries.hashing import RowSketches
 from driftmon.summaries.values import Values
@@ -38,6 +39,16 @@ class Profile:
     def rows(self, period: int) -> int:
         size = self.sizes.get(Cell(period))
         return size.rows if size else 0
+
+    def sampled(self, cell: Cell) -> Ints:
+        """Return the positions of a cell's rows among the sampled ones. A pool is given all of those."""
+        return self._sampled.get(Cell(max(cell.period, pool()), cell.segment), np.empty(0, np.intp))
+
+    @cached_property
+    def _sampled(self) -> Mapping[Cell, Ints]:
+        everyone = np.arange(len(self.sample.windows))
+        cells = replace(self.layout, pooled=True, slots=None).cells(self.sample)
+        return {cell: everyone[rows] for cell, rows in cells.items()}
 
     def having(self, names: Iterable[str]) -> "Profile":
         """Return the profile without the rows of the windows whose files lack one of these columns."""
@@ -101,6 +112,20 @@ def summarise(column: Column, cells: Mapping[Cell, Rows], weights: Floats | None
 
     summaries = {cell: of(rows) for cell, rows in cells.items()}
     return ColumnProfile(summaries, compact(sample) if isinstance(sample, Labels) else sample)
+
+
+def of_sample(profile: Profile, sample: Column) -> tuple[Profile, ColumnProfile]:
+    """Summarise a column's sampled rows as if they were all the table's rows. A stored reference may have none."""
+    tags = profile.sample
+    cells = profile.layout.cells(tags) if len(present(sample)) else {}
+    everyone = np.arange(len(tags.windows))
+
+    def size(rows: Ints) -> Size:
+        units = () if tags.units is None else unit_sketch(tags.units[rows], None)
+        return Size(len(rows), len(rows), len(rows), *units)
+
+    sizes = {cell: size(everyone[rows]) for cell, rows in cells.items()}
+    return replace(profile, sizes=sizes), summarise(sample, cells, None, slice(None))
 
 
 def present(column: Column) -> "np.ndarray[tuple[int, ...], np.dtype[np.bool_]]":

@@ -1,6 +1,6 @@
 """Reading a table into summaries: exactly while it fits the memory budget, and as merged signatures past it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -35,6 +35,7 @@ class TablePlan:
     shard: tuple[int, int] = (0, 1)  # (i, n): only the i-th of n equal shares of the rows
     hashed: bool = True  # whether whole rows are hashed
     derived: Derived | None = None  # some of `kinds`
+    only_sampled: Collection[str] = ()  # others, of which no more than the sampled rows are converted
 
     @cached_property
     def chunks(self) -> Sequence[Chunk]:
@@ -82,7 +83,7 @@ def open_table(
         part = whole or _tag(plan, plan.chunks[index], plan.kinds, workers)
         chunk = part.divide(layout, plan.kinds, drawn, starts[index], plan.absences, hashed=plan.hashed)
         derived = dict.fromkeys(plan.derived.kinds, plan.derived.rows(part.batch)) if plan.derived else {}
-        return replace(chunk, derived=derived)
+        return replace(chunk, derived=derived, only_sampled=plan.only_sampled)
 
     def streamed() -> Iterator[Summarised]:
         for index in range(len(plan.chunks)):

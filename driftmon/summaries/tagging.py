@@ -1,6 +1,6 @@
 """Assigning the rows of one chunk to their windows, segments and units, and choosing those that are sampled."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import Literal, Protocol, cast
@@ -66,10 +66,13 @@ class OpenChunk:
     sampled: Ints
     hasher: RowHasher | None
     derived: Mapping[str, DerivedRows] = field(default_factory=dict)
+    only_sampled: Collection[str] = ()
 
     def read(self, name: str) -> ColumnProfile:
         if name in self.derived:
             return summarise(self.derived[name].read(name), self.cells, self.weights, self.sampled)
+        if name in self.only_sampled:
+            return summarise(self.batch.sample(name, self.kinds[name], self.sampled), {}, None, slice(None))
         column = self.batch.read(name, self.kinds[name])
         if self.hasher:
             self.hasher.add(name, column)

@@ -62,7 +62,7 @@ def fit(reference: ColumnData, settings: Settings) -> EvaluateColumn:
     return evaluate
 
 
-CHECK = ColumnCheck(0.4, fit, applies=lambda spec: spec.kind != "vector")
+CHECK = ColumnCheck(0.4, fit, applies=lambda spec: spec.kind != "vector" and not spec.identifier)
 
 
 def _tests(spec: ColumnSpec, reference: Observed[Any], windows: Sequence[Observed[Any]]) -> list[FittedTest[Any]]:

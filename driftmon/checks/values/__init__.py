@@ -15,7 +15,7 @@ from driftmon.checks.common import blank_check, too_alike, too_few
 from driftmon.checks.protocol import ColumnCheck, ColumnData, EvaluateColumn, Period
 from driftmon.checks.recent import Recent, Statistics
 from driftmon.checks.series import Windows, figure
-from driftmon.checks.values import labels, numbers, text, timing
+from driftmon.checks.values import labels, numbers, spelling, text, timing
 from driftmon.columns import Ints, Labels
 from driftmon.config import Settings
 from driftmon.summaries.anonymous import SHARED_ROWS
@@ -27,7 +27,9 @@ from driftmon.summaries.values import Values
 def fit(reference: ColumnData, settings: Settings) -> EvaluateColumn:
     vocabulary = labels.vocabulary_of(reference)
 
-    def evaluate(live: ColumnData, period: Period, segment: str | None) -> Evidence:
+    def evaluate(live: ColumnData, period: Period, segment: str | None) -> Evidence | None:
+        if reference.spec.identifier and period.index < 0:
+            return None  # identifiers differ from one table to the next by nature
         blank, cell = blank_check(reference.spec, "values", segment), period.live(segment)
         size, observed = live.profile.sizes.get(cell), live.observe(cell)
         count = round(size.rows * (1 - observed.missing)) if size and observed else 0
@@ -37,7 +39,7 @@ def fit(reference: ColumnData, settings: Settings) -> EvaluateColumn:
         if alike := too_alike(size, 1.0, "window", settings.min_rows):
             return Evidence(replace(blank, reason=alike))
 
-        present, rows = observed.present, _sampled_rows(live.profile, period.index, segment)
+        present, rows = observed.present, live.profile.sampled(cell)
         sample, bins = live.summaries.sample.take(rows), live.profile.sample.bins
         found: dict[str, Any] = {"rows": figure(max(1.0, observed.cautious_rows))}
         if isinstance(present, Values):
@@ -50,6 +52,8 @@ def fit(reference: ColumnData, settings: Settings) -> EvaluateColumn:
             found |= text.statistics(sample)
         if bins is not None and period.index >= 0:
             found |= timing.statistics(sample, bins[rows])
+        if reference.spec.identifier:
+            found = {name: own for name, own in found.items() if name != "spike_value"} | {"identifier": True}
         return Evidence(blank, statistics=found)
 
     return evaluate
@@ -57,7 +61,8 @@ def fit(reference: ColumnData, settings: Settings) -> EvaluateColumn:
 
 def judge(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
     windows = Windows(statistics, recent)
-    found = windows.judge(chain(*(part.tests(windows) for part in (numbers, labels, text, timing))))
+    tests = chain(*(part.tests(windows) for part in (numbers, spelling, labels, text, timing)))
+    found = windows.judge((replace(own, early="wait") for own in tests) if "identifier" in statistics else tests)
     if isinstance(found, str):
         return found
     # New units also put values out of range and replace whole numbers, but they are the cause.
@@ -65,14 +70,3 @@ def judge(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
 
 
 CHECK = ColumnCheck(0.2, fit, applies=lambda spec: spec.kind != "vector", judge=judge, memory=SOUND_WINDOWS)
-
-
-def _sampled_rows(profile: Profile, period: int, segment: str | None) -> Ints:
-    """Return the positions, among a table's sampled rows, of those in one period and segment."""
-    tags = profile.sample
-    rows = np.flatnonzero(tags.windows == period) if period >= 0 else np.arange(len(tags.windows))
-    if segment is None or tags.segments is None:
-        return rows
-    own = {*profile.layout.segments}
-    inside = [name == segment or (segment == OTHER_SEGMENT and name not in own) for name in tags.segments.names]
-    return rows.compress(np.array(inside, bool)[tags.segments.codes[rows]])

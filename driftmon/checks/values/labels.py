@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import compress
 from operator import itemgetter
@@ -14,6 +14,7 @@ from driftmon.calibration.constants import BURST_RATIO, CORROBORATED, FILL_RATIO
 from driftmon.checks.protocol import ColumnData
 from driftmon.checks.recent import Statistics
 from driftmon.checks.series import LINEAR, SHARE, Test, Windows, figure, saying, share_test, upper_quartile, usual_of
+from driftmon.checks.values import spelling
 from driftmon.checks.values.numbers import LOG_VARIANCE, distinct_values
 from driftmon.columns import Floats
 from driftmon.explain import words
@@ -22,6 +23,7 @@ from driftmon.summaries.counts import Counts
 from driftmon.summaries.values import Values
 
 LISTED = 50  # labels of a window: all that hold 2% of its rows
+SPELT = 1000  # labels of a window, the largest, are looked at for their spelling
 CLOSED = 0.9  # whole numbers are codes, and not quantities, when the same ones hold this share of every window
 
 
@@ -31,9 +33,12 @@ class Vocabulary:
 
     common: Collection[str]
     open: bool = False  # most rows have other labels, as in free text
+    secret: bool = False  # no label may be stored at all, since each identifies somebody or something
 
 
 def vocabulary_of(reference: ColumnData) -> Vocabulary:
+    if reference.spec.identifier:
+        return Vocabulary((), open=True, secret=True)
     common: dict[str, float] = {}
     pools = [cell for cell in reference.profile.sizes if cell.period < 0 and cell.segment is None]
     for cell in pools:
@@ -52,15 +57,24 @@ def vocabulary_of(reference: ColumnData) -> Vocabulary:
 
 
 def of_counts(counts: Counts, rows: int, vocabulary: Vocabulary) -> dict[str, Any]:
+    absent = [name for name in vocabulary.common if name not in counts.by_label]
+    return {
+        "top": figure(counts.masses.max() / counts.mass),
+        **_listing(*_largest(counts, 2 * LISTED), rows, vocabulary),
+        **spelling.statistics(_largest(counts, SPELT)[0], rows, absent, vocabulary.common),
+    }
+
+
+def _largest(counts: Counts, most: int) -> tuple[dict[str, float], float]:
+    """Return the shares of the largest labels, and one that no other label passes. Ties at the cut are left out."""
     masses = counts.masses
-    least = np.partition(masses, -2 * LISTED)[-2 * LISTED] if len(masses) > 2 * LISTED else 0.0
+    least = np.partition(masses, -most)[-most] if len(masses) > most else 0.0
     chosen = compress(counts.by_label.items(), (masses > least).tolist())
-    largest = [(name, mass / counts.mass) for name, mass in chosen if name != RARE]
-    return {"top": figure(masses.max() / counts.mass), **_listing(largest, least / counts.mass, rows, vocabulary)}
+    return {name: mass / counts.mass for name, mass in chosen if name != RARE}, least / counts.mass
 
 
 def of_integers(distinct: Floats, shares: Floats, rows: int, vocabulary: Vocabulary) -> dict[str, Any]:
-    return _listing(_integers(distinct, shares).items(), 0.0, rows, vocabulary) if vocabulary.common else {}
+    return _listing(_integers(distinct, shares), 0.0, rows, vocabulary) if vocabulary.common else {}
 
 
 def _integers(distinct: Floats, shares: Floats) -> dict[str, float]:
@@ -74,18 +88,18 @@ def _integers(distinct: Floats, shares: Floats) -> dict[str, float]:
     return dict(heapq.nlargest(2 * LISTED, found.items(), itemgetter(1)))
 
 
-def _listing(shares: Iterable[tuple[str, float]], beyond: float, rows: int, vocabulary: Vocabulary) -> dict[str, Any]:
+def _listing(shares: Mapping[str, float], beyond: float, rows: int, vocabulary: Vocabulary) -> dict[str, Any]:
     """List the largest labels that may be named. No label that is missing from `shares` holds more than `beyond`."""
     common: dict[str, float] = {}
     others: dict[str, float] = {}
     cut, unnamed = beyond, beyond
-    for name, share in sorted(shares, key=lambda item: (-item[1], item[0])):
+    for name, share in sorted(shares.items(), key=lambda item: (-item[1], item[0])):
         room = len(common) + len(others) < LISTED
         if name in vocabulary.common and room:
             common[name] = figure(share)
         elif name in vocabulary.common:
             cut = max(cut, share)
-        elif room and round(share * rows) >= SHARED_ROWS:
+        elif room and not vocabulary.secret and round(share * rows) >= SHARED_ROWS:
             others[name] = figure(share)
         else:
             unnamed = max(unnamed, share)
@@ -156,7 +170,7 @@ def _set_tests(windows: Windows, rows: Floats) -> Iterator[Test]:
     changed = np.sort([*(shares[-1] * unknown), *(usual * steady * (shares[-1] == 0)), 0, 0, 0])
     if "low" in windows.live and changed[-3] > changed[-1] / 3:  # whole numbers that come or go together have shifted
         return
-    yield share_test("new", new, rows, least, what, early="warn", explained_by_events=False)
+    yield share_test("new", new, rows, least, what, early="warn", may_be_meant=True)
 
     # A label that is not listed may only be too small to list.
     common = {name for own in windows.statistics[-2:] for name in own.get("labels", ())}
@@ -171,7 +185,17 @@ def _set_tests(windows: Windows, rows: Floats) -> Iterator[Test]:
     if usual[label] >= max(FOREIGN[0], math.log(steady.sum() / windows.recent.alpha) / rows[-1]):
         least_lost = (0.99, 0.99 if usual[label] >= FOREIGN[1] else None)
         details = {"reference_share": float(usual[label]), "live_share": 0.0}
-        yield Test("gone", SHARE, 1 - shares[:, label], 0.25 / rows, least_lost, saying(lost), "wait", details)
+        yield Test(
+            "gone",
+            SHARE,
+            1 - shares[:, label],
+            0.25 / rows,
+            least_lost,
+            saying(lost),
+            "wait",
+            details,
+            may_be_meant=True,
+        )
     if new[-1] >= gone[-1] / 2:
         renamed = saying(f"a label was renamed: {lost}, and {words.percent(new[-1])} of {what}")
         yield Test("renamed", SHARE, np.minimum(gone, new), 0.5 / rows, CORROBORATED, renamed, "wait")

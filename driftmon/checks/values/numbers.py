@@ -110,14 +110,16 @@ def _beside_commonest(shares: Floats) -> float:
 
 
 def _negative_sentinel(values: Values, distinct: Floats, shares: Floats, rows: int) -> float:
-    """Return the share of the only negative value, if it is further from the rest than their lowest tenth is wide.
+    """Return the share of the only negative value, if it stands out from the lowest of the rest.
 
-    Where only a row or two have it, it must lie further off still.
+    It does if it is far commoner than they are, or further from them than their lowest tenth is wide. Where only a row
+    or two have it, it must lie further off still.
     """
     if len(distinct) < 2 or not distinct[0] < 0 <= distinct[1]:
         return 0.0
     tenth = values.quantiles(shares[0] + (1 - shares[0]) / 10) - distinct[1]
-    return float(shares[0]) if distinct[1] - distinct[0] > tenth * max(1, TIED_ROWS / (shares[0] * rows)) else 0.0
+    apart = distinct[1] - distinct[0] > tenth * max(1, TIED_ROWS / (shares[0] * rows))
+    return float(shares[0]) if apart or shares[0] >= TIED_ROWS * np.median(shares[1:10]) else 0.0
 
 
 def _log_distance(values: Values, centre: float) -> float:
@@ -259,7 +261,11 @@ def _fill_tests(windows: Windows) -> Iterator[Test]:
             ("clipped", windows["top"], FILL_RATIO * BURST_RATIO, "one and the same, at an end of the range", commonest)
         )
     for name, shares, ratio, what, against in fills:
-        usual = usual_of(shares) if name == "zero" else top
-        if (rise := (ratio - 1) * usual / (1 - usual)) < 1:
-            least = max(SPOILT[0], rise), max(SPOILT[1], rise)
+        if least := fill_sizes(usual_of(shares) if name == "zero" else top, SPOILT, ratio):
             yield share_test(name, shares, windows["rows"], least, f"values are {what}", against, early="wait")
+
+
+def fill_sizes(usual: float, least: tuple[float, float], ratio: float = FILL_RATIO) -> tuple[float, float] | None:
+    """Raise the least scores to that of a share `ratio` times the usual one. Return None if there can be none such."""
+    rise = (ratio - 1) * usual / (1 - usual) if usual < 1 else 1.0
+    return (max(least[0], rise), max(least[1], rise)) if rise < 1 else None

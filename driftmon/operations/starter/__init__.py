@@ -9,6 +9,7 @@ from datetime import datetime
 from pathlib import Path
 
 from driftmon import storage
+from driftmon.columns import IDENTIFIER
 from driftmon.errors import DataError
 from driftmon.operations.starter.kinds import calendar_columns, integer_codes, model_versions
 from driftmon.operations.starter.models import guess_model
@@ -167,8 +168,8 @@ def _column_lines(columns: _Columns, sample: FirstRows) -> list[str]:
         typed = ", ".join(f"{_quoted(name)}: categorical" for name in codes)
         lines += ["# These integers look like codes. If 3 is no nearer to 4 than to 40, check them as labels:"]
         lines += [f'# features: {{"*": {{}}, {typed}}}']
-    if skipped := [name for name, field in fields.items() if field.skip == "an identifier" and name != columns.unit]:
-        lines += [f"# Known as identifiers by name or type, and skipped: {', '.join(map(_quoted, skipped))}"]
+    if skipped := [name for name, field in fields.items() if field.skip == IDENTIFIER and name != columns.unit]:
+        lines += [f"# Identifiers by name or type, checked only for broken data: {', '.join(map(_quoted, skipped))}"]
     lines += ["exclude:"] * bool(columns.excluded)
     lines += [_line(f"  - {_quoted(name)}", why) for name, why in columns.excluded.items()]
     for name in map(_quoted, columns.versions[:1]):

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from driftmon.columns import Floats, Ints
+from driftmon.columns import IDENTIFIER, Floats, Ints
 from driftmon.operations.starter.timing import CHUNK_ROWS, Timing, window_of
 from driftmon.sources import Batch, Source
 from driftmon.windows import Window
@@ -95,7 +95,7 @@ def unit_of(sample: FirstRows, usable: Sequence[str]) -> str | None:
     if not (batch := sample.batch):
         return None
     fields = sample.source.fields
-    named = [name for name, field in fields.items() if field.skip == "an identifier" and "categorical" in field.kinds]
+    named = [name for name, field in fields.items() if field.skip == IDENTIFIER and "categorical" in field.kinds]
     texts = [name for name in usable if fields[name].kinds == ("categorical",)]
     ranks = [_ranks(batch.read(name, "numeric").values) for name in _numeric(sample.source, usable)]
     centred = [values - _group_means(values, sample.windows)[sample.windows] for values in ranks if len(values)]

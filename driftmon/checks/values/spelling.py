@@ -1,0 +1,62 @@
+"""Faults that show in how a label is spelt: a placeholder for a missing value, or a known label in a new spelling."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from driftmon.calibration.constants import FOREIGN, RESPELT
+from driftmon.checks.series import Test, Windows, figure, share_test, usual_of
+from driftmon.checks.values.numbers import fill_sizes
+from driftmon.explain import words
+from driftmon.summaries.anonymous import SHARED_ROWS
+
+# The usual disguised missing values, in lower case and without the spaces and brackets round them.
+PLACEHOLDERS = {"", "?", "n/a", "na", "nan", "nat", "null", "\\n", "none", "missing", "undefined", "unknown"}
+
+
+@lru_cache(maxsize=1 << 14)  # every window has much the same labels
+def _words(label: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", label.casefold()))
+
+
+def _stems(label: str) -> set[str]:
+    """Return the label's words, and the same without the first or the last, which may be a new prefix or suffix."""
+    whole = _words(label)
+    return {whole, whole.partition(" ")[2], whole.rpartition(" ")[0]} - {""}
+
+
+def statistics(
+    shares: Mapping[str, float], rows: int, absent: Collection[str], known: Collection[str]
+) -> dict[str, Any]:
+    """Describe a window's largest labels. `known` are the reference's, of which those in `absent` have no row now."""
+    blanks = [
+        (share, label) for label, share in shares.items() if label.strip(" \t<>()[]_#").casefold() in PLACEHOLDERS
+    ]
+    found: dict[str, Any] = {"placeholders": figure(sum(share for share, _ in blanks)), "respelt": 0.0}
+    if blanks and round(max(blanks)[0] * rows) >= SHARED_ROWS:
+        found["placeholder"] = max(blanks)[1]
+    gone = {_words(label): label for label in sorted(absent)}
+    new = (label for label in shares if gone and label not in known)
+    if respelt := [(shares[label], gone[min(stems)]) for label in new if (stems := _stems(label) & gone.keys())]:
+        # Only the old spelling is named, since the new one may be that of a single row.
+        found |= {"respelt": figure(sum(share for share, _ in respelt)), "spelling": max(respelt)[1]}
+    return found
+
+
+def tests(windows: Windows) -> Iterator[Test]:
+    live, rows = windows.live, windows["rows"]
+    if live.get("placeholders"):
+        named = f"such as {words.label(live['placeholder'])}" if "placeholder" in live else "for a missing value"
+        shares = windows["placeholders"]
+        if least := fill_sizes(usual_of(shares), FOREIGN):
+            yield share_test("placeholder", shares, rows, least, f"values are a placeholder {named}", early="warn")
+    if live.get("respelt"):
+        what = f"values are a new spelling of {words.label(live['spelling'])}, which is gone"
+        # Where no window has had a stray label, chance does not explain even one row.
+        closed = windows.learnt and not np.nanmax(windows["unnamed"][:-1], initial=0)
+        yield share_test(
+            "respelt", windows["respelt"], rows * (np.inf if closed else 1), RESPELT, what, "", early="warn"
+        )
