@@ -59,7 +59,9 @@ def judge(state: State, window: Measurement, amendments: Amendments | None = Non
     }
     if whole and not blank.event:
         found = ((verdict, positions.get(verdict.check.key, verdict.statistics)) for verdict in verdicts)
-        memory = memory.learning(window, [(verdict, own) for verdict, own in found if own is not None], _broken(alarms))
+        memory = memory.learning(
+            window, [(verdict, own) for verdict, own in found if own is not None], _broken(of_data)
+        )
     held = {symptom[:2] for episode in episodes if episode.accepted for symptom in episode.symptoms}
     anchors = [(key, position) for key, position in state.accepted if key[:2] in held]
     after = State(replace(memory, windows=memory.windows + 1), schemas, episodes, anchors, amendments.late, model.state)
@@ -79,14 +81,10 @@ def _final(result: Result, verdicts: Sequence[Verdict]) -> list[Verdict]:
     return sorted(map(in_event, every) if result.event else every, key=lambda verdict: worst_first(verdict.check))
 
 
-def _broken(alarms: Sequence[Alarm]) -> set[str]:
+def _broken(verdicts: Sequence[Verdict]) -> set[str]:
     """Return the columns whose values are broken. One that is gone, or of another kind, leaves no values to mislead."""
-    faults = (
-        alarm
-        for alarm in alarms
-        if alarm.urgent and not alarm.drift and alarm.check.kind not in ("schema", *MODEL_KINDS)
-    )
-    return {name for alarm in faults for name in alarm.columns[:1]}
+    faults = (own.check for own in verdicts if own.check.status == "critical" and not own.may_be_meant)
+    return {check.feature for check in faults if check.feature and check.kind not in ("schema", *DRIFT_KINDS)}
 
 
 def _counted(window: Measurement, verdicts: Sequence[Verdict]) -> Result:

@@ -47,8 +47,8 @@ def has_settled(verdict: Verdict, memory: Memory, window: Measurement) -> bool:
 
     It is then more likely meant than a fault. A further change, which differs from that week too, is news again.
     """
-    judge, alarming = KINDS[verdict.check.kind].judge, [own for own in verdict.outcomes if own.alarming]
-    if not (judge and verdict.statistics and all(own.may_be_meant for own in alarming)):
+    judge = KINDS[verdict.check.kind].judge
+    if not (judge and verdict.statistics and verdict.may_be_meant):
         return False
     recent = memory.since_alarm(verdict.check, window, verdict.alpha)
     first, count = recent.windows[0].start if recent.windows else None, len(recent.windows)

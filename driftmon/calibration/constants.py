@@ -58,6 +58,8 @@ SOUND_WINDOWS = 56
 KNOWN_WINDOWS = 7
 # ...and has missed no more than this many since. After four weeks, a season may have passed unseen.
 UNSEEN_WINDOWS = 28
+# A column that was constant has come alive when it has varied in this many windows in a row. No wet spell is as long.
+ALIVE_WINDOWS = 2 * KNOWN_WINDOWS
 # A change that spoils no row stops paging after a week and this many windows. One shop's orders fell by 60% for good.
 SETTLED_WINDOWS = 3
 # The share of rows that a fault has spoilt: emptied, filled, repeated or mismatched.

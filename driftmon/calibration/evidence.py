@@ -131,6 +131,11 @@ class Verdict:
     position: Mapping[str, Any] | None = None
     expected_gap: bool = False
 
+    @property
+    def may_be_meant(self) -> bool:
+        """Whether it alarms, and only for changes that spoil no row."""
+        return {outcome.may_be_meant for outcome in self.outcomes if outcome.alarming} == {True}
+
     def with_outcomes(self, outcomes: Sequence[Outcome]) -> "Verdict":
         ranked = sorted(outcomes, key=lambda outcome: outcome.strength, reverse=True)
         return replace(self, check=ranked[0].shown_in(self.check), outcomes=ranked)

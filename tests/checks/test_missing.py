@@ -55,3 +55,22 @@ def test_stormy_days_do_not_hide_a_far_larger_loss(tmp_path):
 
     check = check_of(replay(tmp_path, change, days=29, reference=28)[0], "missing", "margin")
     assert (check.status, check.thresholds.critical) == ("critical", pytest.approx(3 * (1 / 12 - 0.005) / 0.995, 1e-4))
+
+
+def outage(rows, hours):
+    return rows.assign(margin=rows.margin.mask(rows.time.dt.hour < hours))
+
+
+@pytest.mark.parametrize(
+    ("routine", "fault", "status"),
+    [
+        (True, lambda rows: outage(rows, 8), "warning"),
+        (True, lambda rows: outage(rows, 16), "critical"),
+        (True, lambda rows: rows.assign(margin=rows.margin.mask(every(rows, 3))), "critical"),
+        (False, lambda rows: outage(rows, 8), "critical"),
+    ],
+    ids=["a routine outage", "a long one", "scattered gaps", "the first outage"],
+)
+def test_an_outage_under_half_the_window_only_warns_where_outages_are_routine(tmp_path, routine, fault, status):
+    result = last_day(tmp_path, fault, lambda day, rows: outage(rows, routine and day % 6 == 3))
+    assert broken(result) == {("missing", "margin"): status}

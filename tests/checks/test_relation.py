@@ -39,3 +39,39 @@ def test_a_relation_that_comes_and_goes_is_judged_by_the_time_too(tmp_path):
 
     assert broken(last_day(tmp_path, lambda rows: rows.assign(damp=-rows.damp), weather)) == {}
     assert broken(last_day(tmp_path, mismatched("heat"), weather))["relation", "heat"] == "critical"
+
+
+def cancellations(day, rows):
+    """Two columns are empty together, in up to a third of the rows."""
+    gone = np.random.default_rng(day).random(len(rows)) < [0.02, 0.3, 0.1, 0.35, 0.05][day % 5]
+    return rows.assign(margin=rows.margin.mask(gone), shop=rows.shop.mask(gone))
+
+
+@pytest.mark.parametrize("column", ["margin", "shop"])
+def test_gaps_that_come_alone_are_a_fault_where_as_many_together_are_not(tmp_path, column):
+    result = last_day(tmp_path, lambda rows: rows.assign(**{column: rows[column].mask(every(rows, 5))}), cancellations)
+    assert broken(result) == {("relation", column): "critical"}
+    assert result.incidents[0].features == (column,)
+    assert check_of(result, "relation", column).score == pytest.approx(0.2 * 0.95, abs=0.01)
+
+
+def test_zeros_that_come_alone_are_a_fault_too(tmp_path):
+    def calm(day, rows):
+        rows = cancellations(day, rows)
+        return rows.assign(margin=rows.margin.fillna(0), price=rows.price.mask(rows.shop.isna(), 0), shop="a")
+
+    result = last_day(tmp_path, lambda rows: rows.assign(margin=rows.margin.mask(every(rows, 5), 0)), calm)
+    assert check_of(result, "relation", "margin").explanation.startswith(
+        "19% of rows have 0 in margin but not in price"
+    )
+    assert result.incidents[0].severity == "page"
+
+
+def test_a_bad_join_of_a_sparse_column_breaks_its_rule(tmp_path):
+    def coupons(day, rows):
+        draws = np.random.default_rng(day).random(len(rows))
+        return rows.assign(coupon=1.0 * (draws < 0.1), matched=1.0 * (draws < [0.02, 0.09, 0.05][day % 3]))
+
+    check = check_of(last_day(tmp_path, mismatched("matched"), coupons), "relation", "matched")
+    assert (check.status, check.details["test"]) == ("critical", "nonzero")
+    assert check.score == pytest.approx(0.5 * 0.9, abs=0.15)

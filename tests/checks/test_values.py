@@ -27,9 +27,11 @@ FAULTS = {
     "a cap": ("margin", lambda t: t.margin.clip(upper=2), "clipped", "at an end of the range"),
     "a stuck label": ("shop", lambda t: "a", "stuck", "one value holds 100%"),
     "stuck hours": ("items", lambda t: t["items"].mask(t.time.dt.hour > 14, 1), None, "of "),
-    "a new label": ("shop", lambda t: t.shop.mask(every(t, 10), "?"), "new", "10% of values are the new label '?'"),
+    "a new label": ("shop", lambda t: t.shop.mask(every(t, 10), "g"), "new", "10% of values are the new label g"),
+    "a placeholder": ("shop", lambda t: t.shop.mask(every(t, 10), "N/A"), "placeholder", "10% of values are a place"),
+    "a respelt label": ("shop", lambda t: t.shop.replace("b", "B "), "respelt", "a new spelling of b, which is gone"),
     "a lost label": ("shop", lambda t: t.shop.replace("d", "a"), "gone", "d is gone"),
-    "a renamed label": ("shop", lambda t: t.shop.replace("b", "B"), "renamed", "b is gone"),
+    "a renamed label": ("shop", lambda t: t.shop.replace("b", "x"), "renamed", "b is gone"),
 }
 
 
@@ -186,3 +188,54 @@ def test_what_a_column_always_holds_in_some_rows_is_no_fault():
         return pd.DataFrame({"clock": clock, "size": size})
 
     assert {driftmon.compare(side(0, 5000), side(seed, 150)).status for seed in range(1, 13)} == {"ok"}
+
+
+def cities(day, rows):
+    """Three hundred labels of very different sizes, some of which come for the first time each day."""
+    return rows.assign(city=[f"Town{own % 300}" for own in np.random.default_rng(day).zipf(1.3, len(rows))])
+
+
+@pytest.mark.parametrize("spelling", ["TOWN25", " Town25", "Town25_v2", "us-Town25"])
+def test_a_small_label_in_a_new_spelling_is_told_among_hundreds(tmp_path, spelling):
+    result = last_day(tmp_path, lambda rows: rows.replace({"city": {"Town25": spelling}}), cities)
+    check = check_of(result, "values", "city")
+    assert (check.status, check.details["test"]) == ("critical", "respelt")
+    assert check.details["live_share"] == pytest.approx((cities(14, orders(14)).city == "Town25").mean(), rel=1e-3)
+
+
+def test_a_variant_beside_its_label_is_no_respelling(tmp_path):
+    def fault(rows):
+        return rows.assign(city=rows.city.mask(every(rows, 200), "Town1 East"))
+
+    assert broken(last_day(tmp_path, fault, cities)) == {}
+
+
+@pytest.mark.parametrize(("step", "status"), [(10, "ok"), (3, "critical")])
+def test_a_standing_placeholder_alarms_when_it_triples(tmp_path, step, status):
+    def usual(day, rows):
+        return rows.assign(shop=rows.shop.mask(rows.index % 10 == 5, "unknown"))
+
+    result = last_day(tmp_path, lambda rows: rows.assign(shop=rows.shop.mask(every(rows, step), "unknown")), usual)
+    assert check_of(result, "values", "shop").status == status
+
+
+def test_zeros_are_a_fill_on_a_windy_day_and_none_on_a_calm_one(tmp_path):
+    def wind(level):
+        return lambda rows: rows.assign(wind=(rows.margin.to_numpy()[::-1] + level).clip(0).round(1))
+
+    def usual(day, rows):
+        return wind([9, 6, 2, 8, 4, 7, 3][day % 7] + day / 10)(rows)
+
+    def filled(rows):
+        return rows.assign(wind=wind(8)(rows).wind.mask(every(rows, 4), 0))
+
+    assert broken(last_day(tmp_path, wind(2), usual)) == {}  # a quarter of its values are 0 too
+    assert broken(last_day(tmp_path, filled, usual)) == {("values", "wind"): "critical"}
+
+
+def test_a_column_that_has_come_alive_can_be_stuck(tmp_path):
+    def change(day, rows):
+        return rows.assign(margin=1.5 + (28 <= day < 44) * rows.margin / 10)
+
+    check = check_of(replay(tmp_path, change, days=45, reference=28)[-1], "values", "margin")
+    assert (check.status, check.details["test"]) == ("critical", "stuck")

@@ -26,6 +26,8 @@ from driftmon.summaries.values import Values
 
 def fit(reference: ColumnData, settings: Settings) -> EvaluateColumn:
     vocabulary = labels.vocabulary_of(reference)
+    pools = (own for cell, own in reference.summaries.cells.items() if cell.period < 0 and cell.segment is None)
+    small = max((numbers.small_value(own) for own in pools if isinstance(own, Values)), default=0.0)
 
     def evaluate(live: ColumnData, period: Period, segment: str | None) -> Evidence | None:
         if reference.spec.identifier and period.index < 0:
@@ -44,7 +46,7 @@ def fit(reference: ColumnData, settings: Settings) -> EvaluateColumn:
         found: dict[str, Any] = {"rows": figure(max(1.0, observed.cautious_rows))}
         if isinstance(present, Values):
             distinct, shares = numbers.distinct_values(present)
-            found |= numbers.statistics(present, distinct, shares, count)
+            found |= numbers.statistics(present, distinct, shares, count, small)
             found |= labels.of_integers(distinct, shares, count, vocabulary)
         else:
             found |= labels.of_counts(present, count, vocabulary)

@@ -10,7 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from driftmon.calibration.constants import BURST_RATIO, CORROBORATED, FILL_RATIO, FOREIGN, RARE_RATE, SOUND_SHARE, STUCK
+from driftmon.calibration.constants import (
+    ALIVE_WINDOWS,
+    BURST_RATIO,
+    CORROBORATED,
+    FILL_RATIO,
+    FOREIGN,
+    RARE_RATE,
+    SOUND_SHARE,
+    STUCK,
+)
 from driftmon.checks.protocol import ColumnData
 from driftmon.checks.recent import Statistics
 from driftmon.checks.series import LINEAR, SHARE, Test, Windows, figure, saying, share_test, upper_quartile, usual_of
@@ -109,6 +118,8 @@ def _listing(shares: Mapping[str, float], beyond: float, rows: int, vocabulary: 
 
 def tests(windows: Windows) -> Iterator[Test]:
     top, rows = windows["top"], windows["rows"]
+    if usual_of(top) == 1 and len(top) > ALIVE_WINDOWS and (top[-ALIVE_WINDOWS - 1 : -1] < 1).all():
+        top = np.where(np.arange(len(top)) > np.flatnonzero(top[:-1] == 1)[-1], top, np.nan)
     usual = usual_of(top)
     if not usual < 1:  # a column that is constant within a window, such as its month, may step or come alive
         return

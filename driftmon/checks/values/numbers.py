@@ -17,7 +17,7 @@ from driftmon.calibration.constants import (
     SOUND_SHARE,
     SPOILT,
 )
-from driftmon.checks.series import LINEAR, Test, Windows, figure, saying, share_test, upper_quartile, usual_of
+from driftmon.checks.series import LINEAR, SHARE, Test, Windows, figure, saying, share_test, upper_quartile, usual_of
 from driftmon.columns import Floats
 from driftmon.explain import words
 from driftmon.summaries.anonymous import SHARED_ROWS
@@ -46,9 +46,18 @@ def distinct_values(values: Values) -> tuple[Floats, Floats]:
     return distinct, (values.cdf(distinct) - values.cdf(distinct, "left")).round(12)
 
 
+def small_value(reference: Values) -> float:
+    """Return the lowest decile of a column's positive values, or 0 if it has none."""
+    rest = float(reference.cdf(0.0)) if reference.mass else 1.0
+    return float(reference.quantiles(rest + (1 - rest) / 10)) if rest < 1 else 0.0
+
+
 @np.errstate(over="ignore", invalid="ignore")
-def statistics(values: Values, distinct: Floats, shares: Floats, rows: int) -> dict[str, Any]:
-    """Describe one window's values. A figure that cannot be had, such as a constant's spread, is left out."""
+def statistics(values: Values, distinct: Floats, shares: Floats, rows: int, small: float) -> dict[str, Any]:
+    """Describe one window's values. A figure that cannot be had, such as a constant's spread, is left out.
+
+    `small` is the reference's `small_value`.
+    """
     tail = 0.01 * (1 - shares.max())  # of the rows that vary, so that a rare event's size is part of the range
     low, lower, middle, upper, high = values.quantiles([tail, 0.25, 0.5, 0.75, 1 - tail]).tolist()
     tied = np.round(shares[[0, -1]] * rows) >= max(TIED_ROWS, TIED_SHARE * rows)
@@ -61,6 +70,7 @@ def statistics(values: Values, distinct: Floats, shares: Floats, rows: int) -> d
         "top": shares.max(),
         "distinct": len(distinct),
         "zero": zero,
+        "small": values.cdf(small) - values.cdf(0.0),
         "spike": spike,
         "beside": _beside_commonest(shares),
         "sentinel": sentinel,
@@ -252,6 +262,11 @@ def _fill_tests(windows: Windows) -> Iterator[Test]:
     named = "one and the same" if value is None else f"exactly {words.exact(value)}"
     commonest = f", and usually no value holds over {words.percent(top)}"
     fills = [("zero", windows["zero"], FILL_RATIO, "exactly 0", ", against {} usually")]
+    # On a calm day the wind is often 0, but also often light. A fill brings zeros without small values.
+    excess = np.maximum(windows["zero"] - windows["small"], 0)
+    if np.nanmax(windows["zero"][:-1]) and usual_of(windows["distinct"]) > SHARED_ROWS and not usual_of(excess):
+        said = f"{words.percent(windows.live['zero'])} of values are exactly 0, although few others are small"
+        yield Test("zero", SHARE, excess, 0.25 / windows["rows"], SPOILT, saying(said), "wait")
     # A column that narrows, or is rounded, gathers on few values. Then the commonest has neighbours of like size.
     alone = windows.live["top"] > 2 * windows.live["beside"]
     if alone and not windows["spread"][-1] < usual_of(windows["spread"]) - 1:

@@ -55,8 +55,9 @@ def tests(windows: Windows) -> Iterator[Test]:
             yield share_test("placeholder", shares, rows, least, f"values are a placeholder {named}", early="warn")
     if live.get("respelt"):
         what = f"values are a new spelling of {words.label(live['spelling'])}, which is gone"
-        # Where no window has had a stray label, chance does not explain even one row.
-        closed = windows.learnt and not np.nanmax(windows["unnamed"][:-1], initial=0)
+        # Chance may explain a single row, unless no window has had any stray label.
+        strays = "respelt" if live["respelt"] * rows[-1] > 1.5 else "unnamed"
+        unheard_of = windows.learnt and not np.nanmax(windows[strays][:-1], initial=0)
         yield share_test(
-            "respelt", windows["respelt"], rows * (np.inf if closed else 1), RESPELT, what, "", early="warn"
+            "respelt", windows["respelt"], rows * (np.inf if unheard_of else 1), RESPELT, what, "", early="warn"
         )

@@ -1,0 +1,52 @@
+"""A change that spoils no row pages for a week, and is then a ticket until it is accepted."""
+
+import pytest
+
+from tests.checks.days import every, replay
+
+START = 16  # the day of the change. The first result is that of day 14.
+
+
+def faults(results):
+    """The severity and state of each day's open incidents of broken data."""
+    return [
+        [(own.severity, own.state) for own in result.incidents if own.kind == "broken" and own.state != "resolved"]
+        for result in results[START - 14 :]
+    ]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda rows: rows[every(rows, 3)],
+        lambda rows: rows.assign(shop=rows.shop.mask(every(rows, 5), "g")),
+        lambda rows: rows.replace({"shop": {"d": "a"}}),
+    ],
+    ids=["fewer rows", "a new label", "a lost label"],
+)
+def test_a_change_that_may_be_meant_becomes_a_ticket_and_stays_one(tmp_path, change):
+    results = replay(tmp_path, lambda day, rows: change(rows) if day >= START else rows, days=START + 20)
+    assert faults(results) == [[("page", "new")]] + [[("page", "ongoing")]] * 6 + [[("ticket", "ongoing")]] * 13
+    assert results[-1].status == "critical"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda rows: rows.assign(margin=rows.margin.mask(every(rows, 1))),
+        lambda rows: rows.assign(shop=rows.shop.mask(every(rows, 5), "unknown")),
+        lambda rows: rows.replace({"shop": {"d": "x"}}),
+    ],
+    ids=["a dead column", "a placeholder", "a renamed label"],
+)
+def test_a_fault_that_spoils_rows_goes_on_paging(tmp_path, change):
+    results = replay(tmp_path, lambda day, rows: change(rows) if day >= START else rows, days=START + 12)
+    assert faults(results)[-1] == [("page", "ongoing")]
+
+
+def test_a_further_loss_pages_again(tmp_path):
+    def change(day, rows):
+        return rows[every(rows, 12 if day == START + 15 else 3)] if day >= START else rows
+
+    results = replay(tmp_path, change, days=START + 17)
+    assert faults(results)[-3:] == [[("ticket", "ongoing")], [("page", "new")], [("ticket", "ongoing")]]
