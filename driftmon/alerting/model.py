@@ -9,8 +9,10 @@ from driftmon.alerting.causes import Alarm, Episode
 from driftmon.alerting.summary import LONGEST
 from driftmon.calibration.constants import AGREEING_WINDOWS, ESTIMATE_MISS, FAULTY_OUTPUTS
 from driftmon.calibration.evidence import Outcome, Verdict
+from driftmon.calibration.model_constants import ERROR_WINDOWS
 from driftmon.checks.estimated_performance import Estimate
-from driftmon.checks.performance import Reading, sentence
+from driftmon.checks.estimated_performance.errors import forecast
+from driftmon.checks.performance import Reading, interval, sentence
 from driftmon.explain import words
 from driftmon.measuring.measurement import Measurement
 from driftmon.measuring.model import Labelling, Performance
@@ -39,6 +41,7 @@ class ModelState:
     agreeing: int = 0  # windows in a row since then in which they have not
     awaited: Sequence[Awaited] = ()
     latest: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # each metric in the last window with labels
+    errors: Mapping[str, Sequence[float | None]] = field(default_factory=dict)  # labels less estimate, in each window
 
 
 @dataclass(frozen=True)
@@ -112,11 +115,13 @@ def judge_model(
         state = ModelState(part.context.reference, awaited=state.awaited)
     broken = _broken_inputs(verdicts, episodes) | {name for own in found.estimates if own.stuck for name in own.without}
     estimate = _chosen(found.estimates, broken)
-    estimated = [_distrusted(own, state.miss) if state.miss else own for own in estimate.readings]
+    estimated = [_told(own, state) for own in estimate.readings]
     misses = {} if estimate.without else dict(_misses(found.measured, estimate.readings))
     measured = [_contradicting(own, misses.get(own.check.key)) for own in found.measured]
-    if not (estimate.without or window.blank.event) and misses:
+    telling = not (estimate.without or window.blank.event)
+    if telling and misses:
         state = _learning(state, next(filter(None, misses.values()), None), window.start)
+    state = _with_errors(state, found.measured if telling else (), estimate.readings)
     state, measured = _with_latest(state, measured, window)
     # A monitor whose live rows have never had a place for labels gets the estimate alone, and waits for none.
     expected = found.labelling.joined or found.labelling.target in part.live_columns or state.latest
@@ -174,10 +179,32 @@ def _learning(state: ModelState, miss: str | None, start: datetime | None) -> Mo
     return replace(state, agreeing=state.agreeing + 1) if doubted else replace(state, miss=None, agreeing=0)
 
 
-def _distrusted(reading: Reading, miss: str) -> Reading:
-    check = reading.check
-    reason = f"The estimate is not relied on, since {CHANGED}: {miss}."
-    return Reading(Check(check.kind, check.feature, check.segment, reason=reason))
+def _with_errors(state: ModelState, measured: Sequence[Reading], estimated: Sequence[Reading]) -> ModelState:
+    """Add this window's error to each estimated metric's, or None where it is unknown."""
+    true, errors = {own.check.feature: own.value for own in measured if not own.check.segment}, {}
+    for guess in (own for own in estimated if not own.check.segment):
+        name, value = guess.check.feature or "", true.get(guess.check.feature)
+        error = None if value is None or guess.value is None else value - guess.value
+        errors[name] = [*state.errors.get(name, ()), error][-ERROR_WINDOWS:]
+    return replace(state, errors=errors)
+
+
+def _told(reading: Reading, state: ModelState) -> Reading:
+    """Return an estimate in the light of earlier labels: withheld if they contradict it, and corrected by them.
+
+    The correction leaves the score alone. Labels have their own alarm, and this one is for what the inputs foretell.
+    """
+    check, name = reading.check, reading.check.feature or ""
+    ahead = None if check.segment else forecast(state.errors.get(name, ()), reading.deviation)
+    details, said = {}, ""
+    if ahead and reading.value is not None:
+        value = METRICS[name].clip(reading.value + ahead.error)
+        details = {"corrected": {"value": value, "interval": interval(name, value, ahead.deviation)}}
+        said = f" Corrected by earlier labels, {METRICS[name].title} is about {words.number(value, 3)}."
+    if state.miss:
+        reason = f"The estimate is not relied on, since {CHANGED}: {state.miss}.{said}"
+        return Reading(Check(check.kind, check.feature, check.segment, reason=reason, details=details))
+    return replace(reading, check=replace(check, details={**check.details, **details}))
 
 
 def _with_latest(

@@ -187,9 +187,7 @@ def _window_effect(metric: str, windows: Windows, alpha: float) -> float:
 
 def interval(metric: str, value: float, deviation: float) -> list[float]:
     """Return the 90% interval, within the metric's range."""
-    definition = METRICS[metric]
-    ends = np.array([value - Z90 * deviation, value + Z90 * deviation])
-    return list(ends.clip(0 if definition.worse else -math.inf, 1 if definition.share else math.inf).tolist())
+    return [METRICS[metric].clip(value + side * Z90 * deviation) for side in (-1, 1)]
 
 
 def sentence(metric: str, value: float, reference: float, *, estimated: bool) -> str:

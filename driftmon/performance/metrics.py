@@ -46,6 +46,10 @@ class Definition:
         """Return by how much a value is worse than the reference's; negative if it is better."""
         return self.worse * (value - reference) if self.worse else abs(value) - abs(reference)
 
+    def clip(self, value: float) -> float:
+        """Return the nearest value that the metric can take."""
+        return float(min(max(value, 0.0 if self.worse else -math.inf), 1.0 if self.share else math.inf))
+
 
 def accuracy(rows: Scored) -> Outcome:
     share = float(np.trace(rows.confusion) / rows.confusion.sum())

@@ -13,8 +13,9 @@ from threadpoolctl import threadpool_limits
 
 from driftmon.calibration.constants import ESTIMATOR_ROWS, MOST_SUSPECTS, MOVE_ERROR, SHIFT_ERROR
 from driftmon.checks.common import too_few
-from driftmon.checks.estimated_performance.estimator import Estimator, against
+from driftmon.checks.estimated_performance.estimator import Estimator
 from driftmon.checks.estimated_performance.inputs import Shift
+from driftmon.checks.estimated_performance.validation import Validation, against
 from driftmon.checks.performance import Baseline, Reading, faulty_outputs, unscored
 from driftmon.checks.protocol import LiveTable, Period
 from driftmon.columns import Floats, Ints
@@ -52,14 +53,16 @@ def estimate(
         }
         scoring = _Scoring(baseline, estimator, live, period, sample, metrics, _members(baseline, window, rows))
         sound = estimator.labels(matrix, sample)
-        found = [scoring.estimate((), sound, shifts, 0.0)]
+        found = [scoring.estimate((), sound, shifts, 0.0, estimator.validation)]
         for without in _suspects(shifts):
             suspect = np.logical_or.reduce([shifts[name].suspect for name in without])
             labels, broken = sound.copy(), np.flatnonzero(suspect)
             restored = {name: own for name in without if (own := shifts[name].restored) is not None}
             mended = np.column_stack([restored.get(name, own) for name, own in zip(shifts, matrix.T, strict=True)])
-            labels[broken] = estimator.labels_despite(mended[broken], sample.take(broken), {*without} - {*restored})
-            found.append(scoring.estimate(without, labels, shifts, float(suspect.mean())))
+            lost = {*without} - {*restored}
+            labels[broken] = estimator.labels_despite(mended[broken], sample.take(broken), lost)
+            validation = estimator.validation_despite(lost)
+            found.append(scoring.estimate(without, labels, shifts, float(suspect.mean()), validation))
     return found, {name: shift.cost for name, shift in shifts.items()}
 
 
@@ -106,8 +109,13 @@ class _Scoring:
     metrics: Sequence[str]
     members: Mapping[str | None, Ints]
 
-    def estimate(self, without: Sequence[str], labels: Floats, shifts: Mapping[str, Shift], broken: float) -> Estimate:
-        """Score the predictions against these labels. `broken` is the share of the rows with a broken input."""
+    def estimate(
+        self, without: Sequence[str], labels: Floats, shifts: Mapping[str, Shift], broken: float, despite: Validation
+    ) -> Estimate:
+        """Score the predictions against these labels.
+
+        `broken` is the share of the rows with a broken input, and `despite` validates the labels of those rows.
+        """
         model, least, readings = self.live.model, self.baseline.settings.min_rows, []
         shift = max([0.0, *(own.distance for name, own in shifts.items() if name not in without)])
         for segment, rows in self.members.items():
@@ -117,7 +125,8 @@ class _Scoring:
                 continue
             scored = against(model, self.sample.take(rows), labels[rows])
             readings += [
-                self._reading(name, segment, compute(name, scored), len(rows), shift, broken) for name in self.metrics
+                self._reading(name, segment, compute(name, scored), len(rows), shift, broken, despite)
+                for name in self.metrics
             ]
         if without:
             told = {"without": list(without)}
@@ -129,23 +138,32 @@ class _Scoring:
         return Estimate(without, readings, float(loss - np.nanmean(self.baseline.table.losses)), stuck)
 
     def _reading(
-        self, name: str, segment: str | None, found: Outcome, rows: int, shift: float, broken: float
+        self,
+        name: str,
+        segment: str | None,
+        found: Outcome,
+        rows: int,
+        shift: float,
+        broken: float,
+        despite: Validation,
     ) -> Reading:
-        baseline, period = self.baseline, self.period
-        record, usual = self.estimator.record(name), baseline.usual(name, period, segment)
+        baseline, period, sound = self.baseline, self.period, self.estimator.validation
+        record, usual = sound.record(name), baseline.usual(name, period, segment)
         whole = baseline.whole(name)
         if not isinstance(found, Value) or isinstance(record, str) or isinstance(usual, str) or isinstance(whole, str):
             return unscored(KIND, name, segment, next(r for r in (found, record, usual, whole) if isinstance(r, str)))
         # On the reference, the estimate should give the value that its labels show.
-        value = found.value + (1 - broken) * (whole.value - record.value)
-        value = min(max(value, 0.0 if METRICS[name].worse else -math.inf), 1.0 if METRICS[name].share else math.inf)
+        value = METRICS[name].clip(found.value + (1 - broken) * (whole.value - record.value))
         size = self.live.profile.sizes[period.live(segment)]
         effective = size.effective_rows(baseline.table.icc)
         sampling = record.variance / rows if rows < size.rows else 0.0
         leaving = (MOVE_ERROR * (value - usual.value)) ** 2 + (SHIFT_ERROR * shift) ** 2 * found.variance
-        deviation = math.sqrt(found.variance / effective + sampling + record.error + leaving)
+        misses = sound.misses(name)
+        later = (1 - broken) * misses.later + broken * max(misses.later, despite.misses(name).later)
+        deviation = math.sqrt(found.variance / effective + sampling + later + leaving)
         noise = record.variance / effective + sampling
         if segment:  # there, the correction above does not cancel the estimate's own error
-            noise += record.error + usual.variance / baseline.table.effective_rows(period.reference(segment), 1.0)
-        windows = [] if segment else [(own, record.variance / count) for own, count in record.windows]
+            noise += misses.variance + usual.variance / baseline.table.effective_rows(period.reference(segment), 1.0)
+        values = misses.values if self.estimator.windows and not segment else ()
+        windows = [(own, record.variance / count) for own, count in values]
         return baseline.reading(KIND, name, period, segment, value, deviation, noise, windows)

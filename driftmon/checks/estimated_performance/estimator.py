@@ -1,7 +1,7 @@
 """Estimating a model's metrics on rows without labels, by scoring its predictions against probable labels."""
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -10,26 +10,13 @@ import numpy as np
 from driftmon.calibration.constants import KNOWLEDGE_KEPT, MIN_WINDOWS, STRETCHES
 from driftmon.checks.estimated_performance.inputs import Encoding, Input
 from driftmon.checks.estimated_performance.label_models import LabelModel, fit_classes, fit_numbers
+from driftmon.checks.estimated_performance.validation import Validation
 from driftmon.columns import Column, Floats, Ints
-from driftmon.performance.metrics import Scored, Value, compute
-from driftmon.performance.rows import LEAST_PROBABILITY, ModelColumns
 from driftmon.performance.tables import Sample, ScoredTable
 from driftmon.summaries.cells import split
-from driftmon.summaries.values import Values
 
 PERIOD_ROWS = 20  # the least that a reference's window needs in the sample, to show how windows vary
 NEWEST_PERIODS = 60
-_RANDOM_GROUPS = 20
-
-
-@dataclass(frozen=True)
-class Record:
-    """How one metric's estimate did on the reference's own rows, when their labels were held out."""
-
-    value: float  # on all those rows
-    variance: float  # of the estimate itself, for one row
-    error: float  # the variance between periods of its error, beyond the noise of the labels
-    windows: Sequence[tuple[float, int]]  # its value in each of the reference's windows, with the rows
 
 
 @dataclass(frozen=True)
@@ -37,7 +24,7 @@ class Estimator:
     table: ScoredTable  # the reference
     columns: Mapping[str, Column]  # the sampled rows of the model's inputs
     _models: dict[tuple[frozenset[str], bool], LabelModel] = field(default_factory=dict, repr=False)
-    _records: dict[str, Record | str] = field(default_factory=dict, repr=False)
+    _validations: dict[frozenset[str], Validation] = field(default_factory=dict, repr=False)
 
     @cached_property
     def usable(self) -> Ints:
@@ -63,7 +50,8 @@ class Estimator:
         return self.encode(self.columns, self.usable)
 
     @cached_property
-    def _windows(self) -> list[Ints]:
+    def windows(self) -> list[Ints]:
+        """The rows of each of the reference's windows, if there are enough to show how windows vary."""
         places, windows = np.arange(len(self.usable)), split(self.table.profile.sample.windows[self.usable])
         found: list[Ints] = [places[rows] for window, rows in windows.items() if window >= 0]
         found = [rows for rows in found if len(rows) >= PERIOD_ROWS][-NEWEST_PERIODS:]
@@ -72,7 +60,7 @@ class Estimator:
     @cached_property
     def _periods(self) -> list[Ints]:
         stretches: list[Ints] = [*np.array_split(np.arange(len(self.usable)), STRETCHES)]
-        return self._windows or stretches
+        return self.windows or stretches
 
     @cached_property
     def inputs(self) -> Mapping[str, Input]:
@@ -138,50 +126,20 @@ class Estimator:
             )
         return self._models[key, outputs]
 
-    def record(self, metric: str) -> Record | str:
-        """Return how the estimate did on the reference, or why the metric is undefined there."""
-        if metric not in self._records:
-            whole = compute(metric, self._held_out[0])
-            self._records[metric] = whole if isinstance(whole, str) else self._record(metric, whole.value)
-        return self._records[metric]
-
     @cached_property
-    def _held_out(self) -> tuple[Scored, list[Scored], list[tuple[Scored, Scored]]]:
-        """Score the reference against its probable labels: whole, in random groups, and by period beside the truth."""
-        model, places = self.table.model, np.arange(len(self.usable))
-        probable, certain = self._model((), outputs=True).held_out, self._certain
+    def validation(self) -> Validation:
+        """The estimate with sound inputs, tried on the reference."""
+        probable = self._model((), outputs=True).held_out
+        return Validation(self.table.model, self.rows, probable, self._certain, self._periods)
 
-        def of(labels: Floats) -> Callable[[Ints], Scored]:
-            return lambda rows: against(model, self.rows.take(rows), labels[rows])
+    def validation_despite(self, lost: Collection[str]) -> Validation:
+        """Try the estimate without the `lost` inputs on the reference.
 
-        groups = [of(probable)(places[first::_RANDOM_GROUPS]) for first in range(_RANDOM_GROUPS)]
-        return of(probable)(places), groups, [(of(probable)(rows), of(certain)(rows)) for rows in self._periods]
-
-    def _record(self, metric: str, value: float) -> Record:
-        _, groups, periods = self._held_out
-        random = [own.value for own in (compute(metric, rows) for rows in groups) if isinstance(own, Value)]
-        variance = float(np.var(random, ddof=1)) * len(self.usable) / _RANDOM_GROUPS if len(random) > 1 else 0.0
-        errors, windows = [], []
-        for rows, pair in zip(self._periods, periods, strict=True):
-            estimated, true = (compute(metric, own) for own in pair)
-            if isinstance(estimated, Value) and isinstance(true, Value):
-                errors.append((estimated.value - true.value) ** 2 - estimated.variance / len(rows))
-                windows.append((estimated.value, len(rows)))
-        error = max(0.0, math.fsum(errors) / max(1, len(errors)))
-        return Record(value, variance, error, windows if self._windows else [])
-
-
-def against(model: ModelColumns, rows: Sample, labels: Floats) -> Scored:
-    """Summarise predictions against probable labels: each row counts once for each label, with its probability."""
-    if not model.classes:
-        return Scored(losses=Values.of((rows.predicted[:, None] - labels).ravel()))
-    confusion = labels.T @ np.eye(len(model.classes))[rows.predicted.astype(np.intp)]
-    positive, given = 1 if model.config.task == "binary" else None, rows.probabilities
-    if given is None:
-        return Scored(confusion, positive)
-    places = map(model.classes.index, model.ranked)
-    ranked = [(Values.of(given[:, at], labels[:, at]), Values.of(given[:, at], 1 - labels[:, at])) for at in places]
-    if "log_loss" not in model.config.chosen:
-        return Scored(confusion, positive, ranked)
-    losses = -np.log(given.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))
-    return Scored(confusion, positive, ranked, Values.of(losses.ravel(), labels.ravel()))
+        The reference has no predictions made from broken inputs, so those of the model that lacks them stand in.
+        """
+        if (key := frozenset(lost)) not in self._validations:
+            model, probable = self.table.model, self._model(lost, outputs=False).held_out
+            predicted = probable.argmax(axis=1).astype(np.float64) if model.classes else probable.mean(axis=1)
+            rows = Sample(predicted, self.rows.truth, probable if model.classes else None)
+            self._validations[key] = Validation(model, rows, probable, self._certain, self._periods)
+        return self._validations[key]
