@@ -1,13 +1,15 @@
 """Labels that are kept in a table of their own, and are joined to the model's rows by a key."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from driftmon.columns import Floats, Ints, Labels, Numbers
 from driftmon.performance.classes import as_classes
-from driftmon.sources import Batch, Source
+from driftmon.performance.keys import KeyRange
+from driftmon.sources import Batch, Chunk, Source
 from driftmon.summaries.merging import join_columns
 
 KeyKind = Literal["numeric", "categorical"]
@@ -27,7 +29,7 @@ class Joined:
 
 @dataclass(frozen=True)
 class _Index:
-    """The table's distinct keys. Each array has one more entry, at position -1, for a key that is not among them."""
+    """Some rows' distinct keys. Each array has one more entry, at position -1, for a key that is not among them."""
 
     keys: Any  # a pandas Index
     values: Floats  # the label, or the code of its class
@@ -37,12 +39,19 @@ class _Index:
 
 
 @dataclass(frozen=True)
+class _Reading:
+    ranges: frozenset[object]
+    index: _Index | None
+    spent: int  # the rows read so far, for this index and those before it
+
+
+@dataclass(frozen=True)
 class LabelTable:
     source: Source
     key: str
     column: str
     classes: bool  # whether the labels are classes, and not numbers
-    _indexes: dict[KeyKind, _Index | None] = field(default_factory=dict, compare=False, repr=False)
+    _last: dict[KeyKind, _Reading] = field(default_factory=dict, compare=False, repr=False)
 
     def join(self, batch: Batch) -> Joined:
         """Find each row's label. Keys match by their spelling, so the number 7 matches the text "7"."""
@@ -56,25 +65,34 @@ class LabelTable:
 
     def _keys_of(self, batch: Batch) -> tuple[Any, _Index]:
         """Read the keys as numbers where that loses nothing, since it is many times faster than as text."""
-        if self.source.fields[self.key].type.startswith(("int", "uint")) and (index := self._index("numeric")):
+        if self.source.fields[self.key].type.startswith(("int", "uint")):
             numbers = batch.read(self.key, "numeric")
-            if not numbers.rounded and np.isfinite(numbers.values).all():
+            if not numbers.rounded and np.isfinite(numbers.values).all() and (index := self._index(numbers)):
                 return numbers.values.astype(np.float64), index
-        as_text = self._index("categorical")
+        texts = batch.read(self.key, "categorical")
+        as_text = self._index(texts)
         assert as_text
-        return _spelt(batch.read(self.key, "categorical")), as_text
+        return _spelt(texts), as_text
 
-    def _index(self, kind: KeyKind) -> _Index | None:
-        if kind not in self._indexes:
-            self._indexes[kind] = self._read(kind)
-        return self._indexes[kind]
+    def _index(self, keys: Numbers | Labels) -> _Index | None:
+        """Return an index of the row groups that can hold these keys: the last one, if it has them all."""
+        kind: KeyKind = "numeric" if isinstance(keys, Numbers) else "categorical"
+        whole, last = self.source.chunks(None, CHUNK_ROWS), self._last.get(kind)
+        chunks = KeyRange.of(keys).narrow(whole, self.key) or [replace(whole[0], ranges=whole[0].ranges[:1])]
+        if last and last.ranges >= _ranges(chunks):
+            return last.index
+        # Batches may need the same row groups again and again. The whole table is read once that has cost as much.
+        spent = sum(own.rows for own in chunks) + (last.spent if last else 0)
+        chunks = chunks if spent < sum(own.rows for own in whole) else whole
+        self._last[kind] = last = _Reading(_ranges(chunks), self._read(chunks, kind), spent)
+        return last.index
 
-    def _read(self, kind: KeyKind) -> _Index | None:
-        """Read the whole table. Returns None if its keys are too large to be read as numbers."""
+    def _read(self, chunks: Sequence[Chunk], kind: KeyKind) -> _Index | None:
+        """Index these chunks. Returns None if their keys are too large to be read as numbers."""
         import pandas as pd
 
         keys, labels = [], []
-        for chunk in self.source.chunks(None, CHUNK_ROWS):
+        for chunk in chunks:
             batch = chunk.open([self.key, self.column])
             own = batch.read(self.key, kind)
             if isinstance(own, Numbers) and own.rounded:
@@ -102,6 +120,10 @@ class LabelTable:
             np.append(hashes, np.uint64(0)),
             names,
         )
+
+
+def _ranges(chunks: Sequence[Chunk]) -> frozenset[object]:
+    return frozenset((rows.part, rows.group, rows.start) for chunk in chunks for rows in chunk.ranges)
 
 
 def _spelt(keys: Labels) -> Any:
