@@ -7,9 +7,8 @@ from typing import Any
 
 from driftmon.alerting.causes import Alarm, Episode
 from driftmon.alerting.summary import LONGEST
-from driftmon.calibration.constants import AGREEING_WINDOWS, ESTIMATE_MISS, FAULTY_OUTPUTS
+from driftmon.calibration.constants import AGREEING_WINDOWS, ERROR_WINDOWS, ESTIMATE_MISS, FAULTY_OUTPUTS
 from driftmon.calibration.evidence import Outcome, Verdict
-from driftmon.calibration.model_constants import ERROR_WINDOWS
 from driftmon.checks.estimated_performance import Estimate
 from driftmon.checks.estimated_performance.errors import forecast
 from driftmon.checks.performance import Reading, interval, sentence

@@ -165,3 +165,9 @@ MOVE_ERROR, SHIFT_ERROR = 0.25, 0.15
 # Labels contradict the estimate when they lie this many of its standard errors away. It is relied on again after so
 # many windows in a row in which they do not.
 ESTIMATE_MISS, AGREEING_WINDOWS = 3.0, 3
+# However alike neighbouring periods of the reference are, they count as this many. With fewer, Student's t has one
+# degree of freedom, and the interval would say nothing.
+LEAST_PERIODS = 3
+# The estimate's errors are kept for this many windows, with or without labels. It was not tuned: it is two months of
+# daily windows, so labels that come a month late still leave a month of pairs to learn from.
+ERROR_WINDOWS = 60

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftmon.calibration.constants import MOVE_ERROR
-from driftmon.calibration.model_constants import LEAST_PERIODS
+from driftmon.calibration.constants import LEAST_PERIODS, MOVE_ERROR
 from driftmon.checks.performance import Z90
 
 
