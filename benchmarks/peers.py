@@ -52,6 +52,7 @@ def driftmon():
 
 
 if __name__ == "__main__":
+    os.environ.update(NO_TELEMETRY)
     import pandas as pd
 
     tool = {"evidently": evidently, "nannyml": nannyml, "driftmon": driftmon}[sys.argv[1]]()

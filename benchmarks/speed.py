@@ -64,7 +64,7 @@ class Bench:
     def _peer_costs(self, shape):
         repeats = self.repeats if shape == "small" else 1
         commands = {name: peers.command(name, *self.tables(shape)) for name in self.rivals}
-        return {name: cost(command, repeats, **peers.NO_TELEMETRY) for name, command in commands.items()}
+        return {name: cost(command, repeats) for name, command in commands.items()}
 
     def config(self, shape, reference=FIXED, **settings):
         before, after = map(str, self.tables(shape, dated=True))

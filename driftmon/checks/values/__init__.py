@@ -7,8 +7,6 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-import numpy as np
-
 from driftmon.calibration.constants import SOUND_WINDOWS
 from driftmon.calibration.evidence import Evidence, Outcome
 from driftmon.checks.common import blank_check, too_alike, too_few
@@ -16,11 +14,9 @@ from driftmon.checks.protocol import ColumnCheck, ColumnData, EvaluateColumn, Pe
 from driftmon.checks.recent import Recent, Statistics
 from driftmon.checks.series import Windows, figure
 from driftmon.checks.values import labels, numbers, spelling, text, timing
-from driftmon.columns import Ints, Labels
+from driftmon.columns import Labels
 from driftmon.config import Settings
 from driftmon.summaries.anonymous import SHARED_ROWS
-from driftmon.summaries.cells import OTHER_SEGMENT
-from driftmon.summaries.profile import Profile
 from driftmon.summaries.values import Values
 
 
