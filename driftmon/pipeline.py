@@ -12,6 +12,7 @@ from typing import Any
 from driftmon.alerting.locating import unlocated
 from driftmon.alerting.results import judge
 from driftmon.alerting.state import Amendments, State
+from driftmon.alerting.verdicts import judge_parts
 from driftmon.calibration.evidence import Evidence, Verdict
 from driftmon.calibration.thresholds import apply_thresholds
 from driftmon.checks.protocol import LiveTable
@@ -80,15 +81,16 @@ def run(
 
 def judge_and_locate(state: State, window: Measurement, amendments: Amendments | None = None) -> tuple[Result, State]:
     # 7. Alert: judge against recent windows, and gather the alarms into incidents.
-    result, after = judge(state, window, amendments)
+    judged = judge_parts(state.memory, window)
+    result, after = judge(state, window, amendments, judged)
     # 8. Locate: find each incident's slice and onset, and tell it again with them.
     window = located(window, result)
-    return judge(state, window, amendments) if any(own.found for own in window.locations) else (result, after)
+    return judge(state, window, amendments, judged) if any(own.found for own in window.locations) else (result, after)
 
 
 def located(window: Measurement, result: Result) -> Measurement:
     """Search the window's sampled rows for the incidents of its result. Without an incident, nothing is done."""
-    found = [locate(window.samples, subject) for subject in unlocated(window, result)] if window.samples else []
+    found = locate(window.samples, subjects) if window.samples and (subjects := unlocated(window, result)) else []
     return replace(window, locations=[*window.locations, *found])
 
 

@@ -8,6 +8,7 @@ from driftmon.alerting import drift
 from driftmon.alerting.causes import Alarm
 from driftmon.alerting.incidents import UNCHECKED, Findings, follow, most_urgent_first
 from driftmon.alerting.locating import with_location
+from driftmon.alerting.memory import Memory
 from driftmon.alerting.model import judge_model
 from driftmon.alerting.state import Amendments, State
 from driftmon.alerting.verdicts import has_settled, in_event, judge_parts
@@ -20,12 +21,17 @@ from driftmon.measuring.measurement import Measurement
 from driftmon.result import DRIFT_KINDS, MODEL_KINDS, Check, Limits, Result, worst_first
 
 
-def judge(state: State, window: Measurement, amendments: Amendments | None = None) -> tuple[Result, State]:
-    """Give a measured window its final checks and its incidents."""
+def judge(
+    state: State,
+    window: Measurement,
+    amendments: Amendments | None = None,
+    judged: tuple[list[Verdict], Memory] | None = None,
+) -> tuple[Result, State]:
+    """Give a measured window its final checks and its incidents. `judged` is its `judge_parts`, if that is known."""
     amendments, blank, schemas = amendments or Amendments(), window.blank, state.schemas
     whole = len(window.parts) == 1  # a deploy divides a window, and neither part is like other windows
 
-    verdicts, memory = judge_parts(state.memory, window)
+    verdicts, memory = judged or judge_parts(state.memory, window)
     if window.parts and window.parts[-1].live_rows:
         verdicts, schemas = schemas.judge(window.parts[-1], verdicts)
     recent = {v.check.key: memory.recent(v.check, window, v.alpha) for v in verdicts if v.position}

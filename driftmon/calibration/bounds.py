@@ -4,6 +4,7 @@ A window's value is the usual one, plus a normal sampling error whose variance i
 that follows Student's t. Only the upper side is modelled, so to bound a fall, negate the values.
 """
 
+from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -11,6 +12,8 @@ from numpy.typing import ArrayLike
 
 from driftmon.calibration.constants import SOUND_SHARE, TAIL_DEGREES
 from driftmon.columns import Floats
+
+_NORMAL = NormalDist()
 
 
 def upper_bound(
@@ -38,34 +41,33 @@ def upper_bound(
     >>> float(upper_bound(steady, 0.0, 0.0, 0.001, least=1.0))
     6.0
     """
-    centre, known = median(past)[..., None], np.isfinite(past)
-    count, vouched = known.sum(-1, keepdims=True), known & np.asarray(trusted, bool)
-    rises = np.maximum(past - centre, 0)
-    order = np.argsort(np.where(vouched, -1, rises), axis=-1, kind="stable")
-    rises = np.take_along_axis(rises, order, -1)
-    noise = np.take_along_axis(np.broadcast_to(np.asarray(variances, float), past.shape), order, -1)
+    shape, past = past.shape[:-1], past.reshape(-1, past.shape[-1])
+    rows, taken, z = np.arange(len(past)), np.arange(1, past.shape[1] + 1), -_NORMAL.inv_cdf(alpha)
+    centre, known = median(past), past == past
+    count, vouched = known.sum(1), known & np.asarray(trusted, bool)
+    rises = np.maximum(past - centre[:, None], 0)
+    order = rows[:, None], np.where(vouched, -1, rises).argsort(kind="stable")
+    rises, noise = rises[order], np.where(known, variances, 0.0)[order]
 
-    taken, z = np.arange(1, past.shape[-1] + 1), -NormalDist().inv_cdf(alpha)
-    between = np.maximum(np.cumsum(2 * rises**2 - noise, -1) / taken, 0)
-    effects = student_quantile(z, np.clip(taken - 1, 3, TAIL_DEGREES)) ** 2 * between
-    floor = np.asarray(least, float)[..., None]
-    last = taken >= count
-    passed = rises[..., 1:] > np.maximum(floor, np.sqrt(effects[..., :-1] + z**2 * noise[..., 1:]))
-    last[..., :-1] |= passed & (taken[:-1] >= np.maximum(SOUND_SHARE * count, vouched.sum(-1, keepdims=True)))
-    effect = np.take_along_axis(effects, last.argmax(-1)[..., None], -1)
-    centre_variance = np.where(taken <= count, noise, 0).sum(-1, keepdims=True) / np.maximum(count, 1) ** 2
-    sampling = z**2 * (np.asarray(variance, float)[..., None] + centre_variance)
-    return np.asarray((centre + np.maximum(floor, np.sqrt(effect + sampling)))[..., 0])
+    effects = _squared_quantiles(z, len(taken)) * np.maximum((2 * rises**2 - noise).cumsum(1) / taken, 0)
+    last, floor = taken >= count[:, None], np.asarray(least, float)
+    passed = rises[:, 1:] > np.maximum(floor[..., None], np.sqrt(effects[:, :-1] + z**2 * noise[:, 1:]))
+    last[:, :-1] |= passed & (taken[:-1] >= np.maximum(SOUND_SHARE * count, vouched.sum(1))[:, None])
+    sampling = z**2 * (np.asarray(variance, float) + noise.sum(1) / np.maximum(count, 1) ** 2)
+    return np.asarray(centre + np.maximum(floor, np.sqrt(effects[rows, last.argmax(1)] + sampling))).reshape(shape)
+
+
+@lru_cache(maxsize=256)  # most checks of a window have the same
+def _squared_quantiles(z: float, windows: int) -> Floats:
+    """Return the square of Student's quantile, for a bound from each number of windows up to this one."""
+    return student_quantile(z, np.arange(windows).clip(3, TAIL_DEGREES)) ** 2
 
 
 def median(values: Floats) -> Floats:
     """Return the median along the last axis, leaving out NaN. Unlike np.nanmedian, it is quick and never warns."""
-    ordered = np.sort(values, axis=-1)
-    count = (ordered == ordered).sum(-1, keepdims=True)
-    if values.ndim == 1:
-        return np.asarray(ordered[max(count[0] - 1, 0) // 2] / 2 + ordered[count[0] // 2] / 2)
-    middle = np.take_along_axis(ordered, np.concatenate([np.maximum(count - 1, 0), count], -1) // 2, -1)
-    return np.asarray((middle / 2).sum(-1))
+    ordered = np.sort(values.reshape(-1, values.shape[-1]))
+    rows, count = np.arange(len(ordered)), (ordered == ordered).sum(1)
+    return np.asarray(ordered[rows, (count - 1) // 2] / 2 + ordered[rows, count // 2] / 2).reshape(values.shape[:-1])
 
 
 def student_quantile(z: float, degrees: ArrayLike) -> Floats:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Generic, Literal, TypeVar
 
 from driftmon.calibration.constants import DRIFT_CRITICAL, DRIFT_WARNING
@@ -97,7 +98,7 @@ class Outcome:
     def measured(self) -> float | None:
         return self.distance if self.limits.measure == "distance" else self.score
 
-    @property
+    @cached_property
     def strength(self) -> tuple[int, float]:
         return STATUS_CODES[self.limits.status(self.measured)], round(self.limits.pressure(self.measured), 9)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from driftmon.summaries.values import Values
 
 NUMBER_DRAWS, LABEL_DRAWS = 2000, 1000
 PERMUTED_LABELS = 16  # the commonest are permuted one by one; the rest are many small terms, whose sum is nearly normal
+NORMAL_ROWS = 25  # a count of which so many are expected is nearly normal
 # Quantile levels, a thirtieth apart in the middle and ever closer towards the tails.
 LEVELS = 1 / (1 + np.exp(-2.2 * np.sinh(np.linspace(-2.7, 2.7, 97))))
 _BETWEEN_LEVELS = (LEVELS[1:] + LEVELS[:-1]) / 2
@@ -47,18 +48,20 @@ def total_variation_null(pooled: Ints, reference_rows: float, live_rows: float) 
         return Simulated.of(np.zeros(LABEL_DRAWS), step=2.0)
     common, rare = pooled[:PERMUTED_LABELS], pooled[PERMUTED_LABELS:]
     piles = np.append(common, rare.sum())
-    random = np.random.default_rng(SEED)
-    if total < 10**9:  # numpy's limit, past which replacement makes no difference worth having
-        deviations = random.multivariate_hypergeometric(piles, drawn, LABEL_DRAWS) - share * piles
-    else:
-        deviations = (random.multinomial(drawn, piles / total, LABEL_DRAWS) - share * piles) * np.sqrt(1 - share)
+    normal = _normal_draws()
+    deviations: Floats
+    if permuted := share * piles[piles > 0].min() < NORMAL_ROWS and total < 10**9:  # which is numpy's limit
+        deviations = np.random.default_rng(SEED).multivariate_hypergeometric(piles, drawn, LABEL_DRAWS) - share * piles
+    else:  # independent counts, given their total
+        deviations = normal[:, : len(piles)] * np.sqrt(share * (1 - share) * piles)
+        deviations -= np.outer(deviations.sum(axis=1), piles / total)
     draws = np.abs(deviations[:, :-1]).sum(axis=1)
     if len(rare):
         mean, slope, variance = _rare_moments(rare, share, total)
-        spread = mean + slope * deviations[:, -1] + np.sqrt(variance) * random.standard_normal(LABEL_DRAWS)
+        spread = mean + slope * deviations[:, -1] + np.sqrt(variance) * normal[:, -1]
         draws += np.maximum(spread, np.abs(deviations[:, -1]))
     rows = difference_rows(drawn, total - drawn)
-    approximate = len(rare) or total != reference_rows + live_rows
+    approximate = not permuted or len(rare) or total != reference_rows + live_rows
     return Simulated.of(np.minimum(draws / (2 * rows), 1), jump=1 / rows, step=1 / rows if approximate else 0.0)
 
 
@@ -95,13 +98,18 @@ def _standard_gaps(rows: int) -> Floats:
     return np.asarray(gaps, np.float32)
 
 
+@cache
+def _normal_draws() -> Floats:
+    return np.random.default_rng(SEED).standard_normal((LABEL_DRAWS, PERMUTED_LABELS + 2))
+
+
 def _rare_moments(pooled: Ints, share: float, total: int) -> tuple[float, float, float]:
     """Return the mean of Σ |count - expected| over these labels, its slope on their total, and the variance left."""
     sizes, labels = np.unique(pooled, return_counts=True)
     expected = sizes * share
     variances = expected * (1 - share)
     means, skews = np.sqrt(2 / np.pi * variances), (1 - 2 * share) * np.sqrt(8 / (9 * np.pi) * variances)
-    small = expected < 25  # where the normal forms above are poor, sum over the binomial law
+    small = expected < NORMAL_ROWS  # where the normal forms above are poor, sum over the binomial law
     counts = np.arange(80)
     ratios = np.maximum(sizes[small, None] - counts[:-1], 0) / counts[1:] * share / (1 - share)
     chances = np.cumprod(np.column_stack([(1 - share) ** sizes[small], ratios]), axis=1)

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from driftmon.calibration.bounds import upper_bound
+from driftmon.calibration.bounds import median, upper_bound
 from driftmon.calibration.constants import MIN_WINDOWS
 from driftmon.columns import Floats
 
@@ -44,7 +44,7 @@ class Variation:
     @property
     def typical(self) -> float:
         """The effect of the median window."""
-        return self._effect(float(np.median(self.scores))) if self.windows >= MIN_WINDOWS else 0.0
+        return self._effect(float(median(self.scores))) if self.windows >= MIN_WINDOWS else 0.0
 
     def bound(self, alpha: float) -> float:
         """Return the score that a sound window of endless rows would pass with probability `alpha`.
@@ -62,9 +62,13 @@ class Variation:
     def _bounds(self) -> dict[float, float]:
         return {}
 
+    @cached_property
+    def _noise(self) -> float:
+        return float(median(self.null_means))
+
     def _effect(self, score: float) -> float:
         """Take sampling noise out of a score. A window's effect and its noise add as squares."""
-        return math.sqrt(max(max(score, 0.0) ** 2 - float(np.median(self.null_means)) ** 2, 0.0))
+        return math.sqrt(max(max(score, 0.0) ** 2 - self._noise**2, 0.0))
 
 
 def prediction_bound(past: "Sequence[float] | Floats", deviation: float, alpha: float, trusted: Any = False) -> float:

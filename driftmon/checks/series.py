@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, tzinfo
 from functools import cached_property, lru_cache
+from statistics import NormalDist
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -126,7 +127,8 @@ class Windows:
     def _bounds(self, tests: Sequence[Test], usual: Sequence[float]) -> list[float]:
         """Return each test's prediction bound, on its transformed scale."""
         values = np.array([test.scale.forward(test.values) for test in tests])
-        variances = np.nan_to_num(np.array([test.variances for test in tests]), posinf=0.0)
+        variances = np.array([test.variances for test in tests])
+        variances[~np.isfinite(variances)] = 0
         past, centres = values[:, :-1], median(values[:, :-1])
         # A reference's window is left out as a fault only if it would have alarmed, so the least size counts here too.
         least = [t.scale.forward(t.scale.value(t.least[0], own)) for t, own in zip(tests, usual, strict=True)]
@@ -135,7 +137,7 @@ class Windows:
         )
         # What most windows at this time of the week or day have shown is their habit, however rare it is among all.
         if self.alike and self.learnt:
-            habits = np.sort(np.nan_to_num(past[:, self.alike], nan=-np.inf))[:, (len(self.alike) - 1) // 2] - centres
+            habits = np.sort(np.fmax(past[:, self.alike], -np.inf))[:, (len(self.alike) - 1) // 2] - centres
             bounds += np.where(habits > (bounds - centres) / 2, habits, 0)
         return list(bounds.tolist())
 
@@ -143,8 +145,8 @@ class Windows:
         live, early = float(test.values[-1]), not self.learnt
         learnt = test.scale.score(test.scale.back(bound), usual)
         if test.capped and len(past := test.values[:-1]) >= SOUND_WINDOWS / 2:
-            chance = upper_bound(np.array([test.scale.forward(usual)]), 0.0, test.variances[-1], self.recent.alpha)
-            record = RECORD_RATIO * test.scale.score(float(np.nanmax(past)), usual)
+            chance = test.scale.forward(usual) - NormalDist().inv_cdf(self.recent.alpha) * math.sqrt(test.variances[-1])
+            record = RECORD_RATIO * test.scale.score(float(np.fmax.reduce(past)), usual)
             learnt = min(learnt, max(record, test.scale.score(test.scale.back(float(chance)), usual)))
         if test.capped and learnt > 1 and self._total_is_rare(test):
             learnt = 1.0

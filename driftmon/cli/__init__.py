@@ -57,6 +57,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:  # the process is ours
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # checks run on threads of their own
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every installed package
+        gc.set_threshold(50_000)  # by default, a tenth of a short run goes to collecting what imports have just made
         atexit.register(gc.freeze)  # spares the last collection of all that was imported
         ignore_closed_pipes()
     log, handler = logging.getLogger("driftmon"), _ToStandardError()

@@ -1,8 +1,9 @@
 """Locating an incident in a window's sampled rows: its slice, its onset, and what happened to those rows."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -79,34 +80,57 @@ class Location:
         return {"where": where, "share": self.share} if where else None
 
 
-def locate(samples: Samples, subject: Subject) -> Location:
-    """Find the rows in which a column changed, and since when."""
-    drift, everywhere = subject.kind in DRIFT_KINDS, Location(subject)
-    reference, window = samples.main if drift else samples.nearest, samples.live
-    window = window.take(_first_draws(window)) if samples.repeats else window
-    n, m = len(window.tags.windows), len(reference.tags.windows)
-    reference = reference.take(slice(None, None, 1 + m // (REFERENCE_ROWS + REFERENCE_TIMES * n)))
-    live = np.arange(n + len(reference.tags.windows)) < n
-    # A stored reference has sampled values only of the columns in its joint checks.
-    columns = {
-        name: _joined(column, before)
-        for name, column in sorted(window.columns.items())
-        if (before := reference.columns.get(name)) and type(before) is type(column) and present(before).any()
-    }
-    if not n or subject.column not in columns:
-        return everywhere
-    changed = columns.pop(subject.column)
-    search = Search(
-        {
+@dataclass(frozen=True)
+class _Table:
+    """A window's sampled rows, followed by a reference's."""
+
+    live: Mask
+    columns: Mapping[str, Numbers | Labels]
+    search: Search  # on every column that may be a cause
+    times: NumberColumn
+
+    @classmethod
+    def of(cls, samples: Samples, reference: Sample) -> Self:
+        window = samples.live.take(_first_draws(samples.live)) if samples.repeats else samples.live
+        n, m = len(window.tags.windows), len(reference.tags.windows)
+        reference = reference.take(slice(None, None, 1 + m // (REFERENCE_ROWS + REFERENCE_TIMES * n)))
+        live = np.arange(n + len(reference.tags.windows)) < n
+        # A stored reference has sampled values only of the columns in its joint checks.
+        columns = {
+            name: _joined(column, before)
+            for name, column in sorted(window.columns.items())
+            if n and (before := reference.columns.get(name)) and type(before) is type(column) and present(before).any()
+        }
+        causes = {
             name: LabelColumn(name, own, live) if isinstance(own, Labels) else NumberColumn(name, own.values, live)
             for name, own in columns.items()
-            # Labels that drift along with the column are a likely cause: a new version of an app, say.
-            if (name not in subject.others or (drift and isinstance(own, Labels)))
-            and not (name in samples.outputs or isinstance(window.columns[name], Vectors))
-        },
-        np.concatenate([_held_out(window.tags), _held_out(reference.tags)]),
+            if not (name in samples.outputs or isinstance(window.columns[name], Vectors))
+        }
+        held_out = np.concatenate([_held_out(window.tags), _held_out(reference.tags)])
+        seconds = np.concatenate([_seconds(window.tags), _seconds(reference.tags)])
+        return cls(live, columns, Search(causes, held_out), NumberColumn("", seconds, live, STEPS))
+
+
+def locate(samples: Samples, subjects: Iterable[Subject]) -> list[Location]:
+    """Find the rows in which each subject's column changed, and since when."""
+    table = cache(lambda drift: _Table.of(samples, samples.main if drift else samples.nearest))
+    return [_locate(samples, table(own.kind in DRIFT_KINDS), own) for own in subjects]
+
+
+def _locate(samples: Samples, table: _Table, subject: Subject) -> Location:
+    drift, everywhere = subject.kind in DRIFT_KINDS, Location(subject)
+    live, times, columns = table.live, table.times, dict(table.columns)
+    if subject.column not in columns:
+        return everywhere
+    changed = columns.pop(subject.column)
+    # Labels that drift along with the column are a likely cause: a new version of an app, say.
+    symptoms = {
+        subject.column,
+        *(name for name in subject.others if not (drift and isinstance(columns.get(name), Labels))),
+    }
+    search = replace(
+        table.search, columns={name: own for name, own in table.search.columns.items() if name not in symptoms}
     )
-    times = NumberColumn("", np.concatenate([_seconds(window.tags), _seconds(reference.tags)]), live, STEPS)
     conditions, onset = _search(Binned.of(changed, live, only_empty=subject.kind == "missing"), search, times)
     said = None
     if conditions or onset is not None:

@@ -24,7 +24,6 @@ class Projection(NamedTuple):
     whitened: Floats  # (n, d)
     filled: Floats  # (n, d): the rows, with their gaps filled
     residuals: Floats  # (n, d): how far each dimension lies from what the other columns imply
-    neighbour: Floats  # (n,): the distance to the nearest anchor
 
 
 @dataclass(frozen=True)
@@ -33,13 +32,12 @@ class Whitening:
 
     precision: Floats
     whitener: Floats
-    anchors: Floats  # reference rows, not whitened, so that no thin direction decides which is the nearest
     to_residuals: Floats
     own_effect: Floats  # the part of `to_residuals` from each column to its own residual
 
     @classmethod
-    def fit(cls, rows: Floats, anchors: Floats, blocks: Sequence[slice], deviations: Floats) -> Self:
-        """Fit on standardised rows with NaN for gaps. Each block is one column's dimensions, of these deviations."""
+    def fit(cls, rows: Floats, columns: Sequence[slice], deviations: Floats) -> Self:
+        """Fit on standardised rows with NaN for gaps. Each slice is one column's dimensions, of these deviations."""
         ridge = RIDGE + rows.shape[1] / len(rows)  # the fewer rows to a column, the less their covariance is trusted
         gaps = np.isnan(rows)
         filled = np.where(gaps, np.float32(0), rows)
@@ -55,25 +53,31 @@ class Whitening:
 
         precision = power(ridge, -1)
         to_residuals, own_effect = np.zeros_like(precision), np.zeros_like(precision)
-        for block in blocks:
-            to_residuals[:, block] = _residual_map(precision, block, deviations[block])
-            own_effect[block, block] = to_residuals[block, block]
-        clipped = fill_gaps(anchors, precision).clip(-CLIP, CLIP)
-        return cls(precision, power(ridge, -0.5), clipped, to_residuals, own_effect)
+        for own in columns:
+            to_residuals[:, own] = _residual_map(precision, own, deviations[own])
+            own_effect[own, own] = to_residuals[own, own]
+        return cls(precision, power(ridge, -0.5), to_residuals, own_effect)
 
     def project(self, rows: Floats) -> Projection:
         filled = fill_gaps(rows, self.precision)
-        clipped = filled.clip(-CLIP, CLIP)
-        products = self.anchors @ clipped.T
-        products -= np.square(self.anchors).sum(axis=1, keepdims=True) / 2
-        nearness = products.max(axis=0)
-        neighbour = np.sqrt(np.maximum(np.einsum("ij,ij->i", clipped, clipped) - 2 * nearness, 0))
-        return Projection(filled @ self.whitener, filled, filled @ self.to_residuals, neighbour)
+        return Projection(filled @ self.whitener, filled, filled @ self.to_residuals)
 
     def links(self) -> Floats:
         """Return the absolute partial correlation of each pair of dimensions."""
         scale = np.sqrt(np.diag(self.precision))
         return np.asarray(np.abs(self.precision) / np.outer(scale, scale))
+
+
+def nearest_distances(rows: Floats, anchors: Floats) -> Floats:
+    """Return each row's distance to the nearest anchor. Neither is whitened, or a thin direction would decide which."""
+    anchors = anchors.clip(-CLIP, CLIP)
+    halves, squares = np.einsum("ij,ij->i", anchors, anchors)[:, None] / 2, np.empty(len(rows), np.float32)
+    for first in range(0, len(rows), ANCHORS):  # so that the products stay in the processor's cache
+        some = rows[first : first + ANCHORS].clip(-CLIP, CLIP)
+        products = anchors @ some.T
+        products -= halves
+        squares[first : first + len(some)] = np.einsum("ij,ij->i", some, some) - 2 * products.max(axis=0)
+    return np.asarray(np.sqrt(np.maximum(squares, 0)))
 
 
 def fill_gaps(rows: Floats, precision: Floats) -> Floats:

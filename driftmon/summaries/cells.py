@@ -103,8 +103,10 @@ def split(codes: Ints) -> dict[int, Rows]:
 
 def compact(column: Labels) -> Labels:
     """Return the same labels, without the names that no row uses."""
-    used, codes = np.unique(np.concatenate([column.codes, [-1]]), return_inverse=True)
-    return Labels((codes[:-1] - 1).astype(np.int32), [column.names[code] for code in used[1:]])
+    used = np.zeros(len(column.names) + 1, bool)  # the last is for the missing rows
+    used[column.codes] = True
+    codes = np.append(np.cumsum(used[:-1]) - 1, -1).astype(np.int32)
+    return Labels(codes[column.codes], [column.names[code] for code in np.flatnonzero(used[:-1]).tolist()])
 
 
 def scramble(numbers: Ints) -> Ints:

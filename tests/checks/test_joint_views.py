@@ -9,7 +9,7 @@ from driftmon.calibration.evidence import run_tests
 from driftmon.checks.joint.crossfit import CrossFit
 from driftmon.checks.joint.views import view_tests
 from driftmon.columns import Labels, Numbers
-from driftmon.stats.whitening import RIDGE, Whitening, fill_gaps
+from driftmon.stats.whitening import RIDGE, Whitening, fill_gaps, nearest_distances
 from driftmon.summaries.observed import intraclass_correlation
 from driftmon.workers import Workers
 
@@ -29,7 +29,7 @@ def test_a_gap_is_filled_with_its_conditional_mean():
 def test_a_residual_is_that_of_a_ridge_regression_and_stretches_no_whitened_distance():
     fitted, other = rows(4000), rows(200, 1)
     blocks = [slice(at, at + 1) for at in range(3)]
-    found = Whitening.fit(fitted, fitted[:50], blocks, np.ones(3)).project(other)
+    found = Whitening.fit(fitted, blocks, np.ones(3)).project(other)
     ridged = fitted.T @ fitted / 4000 + (RIDGE + 3 / 4000) * np.eye(3)
     slopes = np.linalg.solve(ridged[1:, 1:], ridged[1:, 0])
     expected = (other[:, 0] - other[:, 1:] @ slopes) / np.sqrt(ridged[0, 0] - ridged[0, 1:] @ slopes)
@@ -37,7 +37,7 @@ def test_a_residual_is_that_of_a_ridge_regression_and_stretches_no_whitened_dist
     steps = np.linalg.norm(np.diff(found.whitened, axis=0), axis=1)
     assert (np.abs(np.diff(found.residuals, axis=0)).max(axis=1) <= steps + 1e-5).all()
     nearest = np.linalg.norm(other.clip(-2, 2)[:, None] - fitted[:50].clip(-2, 2), axis=2).min(axis=1)
-    assert found.neighbour == pytest.approx(nearest, abs=1e-3)
+    assert nearest_distances(other, fitted[:50]) == pytest.approx(nearest, abs=1e-3)
 
 
 def columns(points):

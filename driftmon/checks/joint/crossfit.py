@@ -3,26 +3,36 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from itertools import pairwise, starmap
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from driftmon.checks.joint.blocks import related_blocks
 from driftmon.checks.joint.encoding import Encoder, fit_encoder, row_hashes
 from driftmon.columns import Column, Floats, Ints, Rows
-from driftmon.stats.whitening import ANCHORS, Whitening
+from driftmon.stats.whitening import ANCHORS, Whitening, fill_gaps, nearest_distances
 from driftmon.summaries.cells import TOP_BIT
+
+
+class Block(NamedTuple):
+    """Some of a group's dimensions, with their whitening for each fold."""
+
+    dimensions: slice
+    whitenings: Sequence[Whitening]
 
 
 @dataclass(frozen=True)
 class CrossFit:
-    """Two whitenings. A hash of each row puts it in one of two folds, and each fold is projected by the other's fit.
+    """Two fits. A hash of each row puts it in one of two folds, and each fold is projected by the other's fit.
 
     So every reference row is scored, none by a fit that knows it or a copy of it, and equal rows on the two sides get
     equal projections.
     """
 
     encoder: Encoder
-    whitenings: Sequence[Whitening]
+    blocks: Sequence[Block]
+    anchors: Sequence[Floats]  # some reference rows for each fold, with their gaps filled
     map: Callable[..., Sequence[Any]]  # maps a function over the folds, on threads
 
     @classmethod
@@ -40,16 +50,26 @@ class CrossFit:
         encoder = fit_encoder(columns, [order[mask] for mask in chosen])
         if not encoder.parts:
             return None
-        points = encoder.encode(columns)
+        points = encoder.encode(columns, order)
+        members = related_blocks(points, encoder.widths)
+        encoders = [Encoder([encoder.parts[index] for index in own]) for own in members]
+        spans = encoder.dimensions_of("number", "indicator", "vector")
 
-        def whitening(fold: int) -> Whitening:
-            used, anchors = encoder.used(fold), order[first[chosen[fold][first]][:ANCHORS]]
-            rows = points[order[chosen[fold]]] * used
-            return Whitening.fit(
-                rows, points[anchors] * used, encoder.blocks_of("number", "indicator"), encoder.deviations
-            )
+        def fitted(fold: int) -> tuple[list[Whitening], Floats]:
+            rows: Floats = points[chosen[fold]] * encoder.used(fold)
+            whitenings, anchors = [], []
+            distinct = (np.cumsum(chosen[fold]) - 1)[first[chosen[fold][first]][:ANCHORS]]
+            for indices, own in zip(members, encoders, strict=True):
+                dimensions: Ints = np.r_[tuple(spans[at] for at in indices)]
+                some = rows if len(members) == 1 else rows.take(dimensions, axis=1)
+                whitenings.append(Whitening.fit(some, own.dimensions_of("number", "indicator"), own.deviations))
+                anchors.append(fill_gaps(some[distinct], whitenings[-1].precision))
+            return whitenings, np.hstack(anchors)
 
-        return cls(encoder, map_folds(whitening, (0, 1)), map_folds)
+        whitenings, anchors = zip(*map_folds(fitted, (0, 1)), strict=True)
+        ends = np.cumsum([0, *(sum(own.widths) for own in encoders)]).tolist()
+        blocks = map(Block, starmap(slice, pairwise(ends)), zip(*whitenings, strict=True))
+        return cls(Encoder([part for own in encoders for part in own.parts]), list(blocks), anchors, map_folds)
 
     def project(self, columns: Mapping[str, Column], units: Ints | None) -> "tuple[Ints, ProjectedRows]":
         """Whiten each row, and find its residuals, with the fit that was made without it.
@@ -58,19 +78,44 @@ class CrossFit:
         does not matter. Returns that sorting as row numbers, and the sorted rows' values.
         """
         keys = _keys(columns, units)
-        order = np.argsort(keys, kind="stable")
-        points = self.encoder.encode(columns)[order]
-        folds = np.split(points, [np.count_nonzero(keys < TOP_BIT)])
-        projections = self.map(
-            lambda fold: self.whitenings[fold].project(folds[fold] * self.encoder.used(fold)), (0, 1)
-        )
-        whitened, filled, residuals, neighbour = (np.concatenate(halves) for halves in zip(*projections, strict=True))
-        residuals[np.isnan(points)] = np.nan
-        return order, ProjectedRows(self, filled, whitened, residuals, neighbour)
+        order, middle = np.argsort(keys, kind="stable"), np.count_nonzero(keys < TOP_BIT)
+        points = self.encoder.encode(columns, order)
+        whitened, residuals, neighbour = np.empty_like(points), np.empty_like(points), np.empty(len(points), np.float32)
+
+        def fill(fold: int) -> None:
+            rows = slice(middle, None) if fold else slice(middle)
+            points[rows] *= self.encoder.used(fold)
+            gaps = np.isnan(points[rows])
+            for block in self.blocks:
+                at = rows, block.dimensions
+                whitened[at], points[at], residuals[at] = block.whitenings[fold].project(points[at])
+            residuals[rows][gaps] = np.nan
+            neighbour[rows] = nearest_distances(points[rows], self.anchors[fold])
+
+        self.map(fill, (0, 1))
+        return order, ProjectedRows(self, points, whitened, residuals, neighbour)
+
+    @cached_property
+    def columns(self) -> list[slice]:
+        """The dimensions of each part that has a residual."""
+        return self.encoder.dimensions_of("number", "indicator")
+
+    def by_column(self, residuals: Floats) -> Floats:
+        """Return a row for each of `columns`. A number's residual has a sign, and that of labels has only a length."""
+        found = np.ascontiguousarray(residuals.take([own.start for own in self.columns], axis=1).T)
+        for row, own in zip(found, self.columns, strict=True):
+            if own.stop - own.start > 1:
+                np.sqrt(np.einsum("ij,ij->i", residuals[:, own], residuals[:, own]), out=row)
+        return found
 
     @cached_property
     def _owners(self) -> list[str]:
         return [part.name for part in self.encoder.parts for _ in part.deviations]
+
+    @cached_property
+    def by_name(self) -> Ints:
+        """The dimensions in the order of their columns' names, which is the same however the blocks fall."""
+        return np.argsort(self._owners, kind="stable")
 
     def owner(self, axis: int) -> str:
         """Return the name of the column that a dimension comes from."""
@@ -87,11 +132,12 @@ class CrossFit:
     def partner(self, name: str) -> str | None:
         """Return the column with the largest partial correlation with this one."""
         own = np.array([owner == name for owner in self._owners])
-        links = self.whitenings[0].links()[own].max(axis=0, initial=0) * ~own
+        links = np.concatenate([b.whitenings[0].links()[own[b.dimensions]].max(axis=0, initial=0) for b in self.blocks])
+        links *= ~own
         return self.owner(int(links.argmax())) if links.any() else None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ProjectedRows:
     """Some sampled rows: standardised, whitened, as residuals, and by their distance from the nearest reference row."""
 
@@ -120,24 +166,14 @@ class ProjectedRows:
         squares = np.square(self.radius, dtype=np.float64).mean() - self.mean @ self.mean
         return float(squares * len(self.points) / (len(self.points) - 1))
 
-    def residual(self, index: int) -> tuple[Floats, Floats]:
-        """Return one column's residuals where it has values, and what they would be if it alone were shuffled."""
-        return self._by_column[index]
-
-    @cached_property
-    def _by_column(self) -> list[tuple[Floats, Floats]]:
-        swapped = np.roll(self.points, len(self.points) // 3, axis=0) - self.points
-        both = self.residuals.T, self.residuals.T + self.fit.whitenings[0].own_effect.T @ swapped.T
-        columns = []
-        for block in self.fit.encoder.blocks_of("number", "indicator"):
-            # A number's residual has a sign, and a block of labels has only a length.
-            own, shuffled = (
-                r[0].copy() if len(r) == 1 else np.sqrt(np.einsum("ij,ij->j", r, r))
-                for r in (side[block] for side in both)
-            )
-            present = np.isfinite(own)
-            columns.append((own, shuffled) if present.all() else (own[present], shuffled[present]))
-        return columns
+    def shuffled(self) -> Floats:
+        """Return what each residual would be if its column alone were shuffled."""
+        moved = np.roll(self.points, len(self.points) // 3, axis=0)
+        moved -= self.points
+        for own in self.fit.blocks:
+            moved[:, own.dimensions] = moved[:, own.dimensions] @ own.whitenings[0].own_effect
+        moved += self.residuals
+        return moved
 
 
 def _keys(columns: Mapping[str, Column], units: Ints | None) -> Ints:

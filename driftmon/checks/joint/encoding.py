@@ -30,7 +30,7 @@ class Part:
     name: str
     encode: Callable[[Column], Floats]  # to (width, n)
     deviations: Floats
-    used: Sequence[Floats | float] = (1.0, 1.0)  # for each fold, 0 in the dimensions that it may not use
+    chosen: Sequence[Floats] = ()  # for each fold, 0 in the dimensions that it may not use, if there are any
     kind: Literal["number", "indicator", "vector"] = "indicator"
 
 
@@ -38,9 +38,13 @@ class Part:
 class Encoder:
     parts: Sequence[Part]
 
-    def blocks_of(self, *kinds: str) -> list[slice]:
+    @property
+    def widths(self) -> list[int]:
+        return [len(part.deviations) for part in self.parts]
+
+    def dimensions_of(self, *kinds: str) -> list[slice]:
         """Return the dimensions of each part of these kinds."""
-        ends = np.cumsum([len(part.deviations) for part in self.parts]).tolist()
+        ends = np.cumsum(self.widths).tolist()
         return [slice(end - len(p.deviations), end) for p, end in zip(self.parts, ends, strict=True) if p.kind in kinds]
 
     @property
@@ -49,12 +53,13 @@ class Encoder:
 
     def used(self, fold: int) -> Floats:
         return np.concatenate(
-            [np.ones(len(part.deviations)) * part.used[fold] for part in self.parts], dtype=np.float32
+            [p.chosen[fold] if p.chosen else np.ones(len(p.deviations)) for p in self.parts], dtype=np.float32
         )
 
-    def encode(self, columns: Mapping[str, Column]) -> Floats:
-        """Return the rows as an (n, d) float32 matrix, with NaN for missing numbers."""
-        return np.concatenate([part.encode(columns[part.name]) for part in self.parts], dtype=np.float32).T
+    def encode(self, columns: Mapping[str, Column], rows: Ints) -> Floats:
+        """Return these rows as an (n, d) float32 matrix, with NaN for missing numbers."""
+        coordinates = [part.encode(columns[part.name].take(rows)) for part in self.parts]
+        return np.ascontiguousarray(np.concatenate(coordinates, dtype=np.float32).T)
 
 
 def fit_encoder(columns: Mapping[str, Column], fitting: Sequence[Rows]) -> Encoder:
@@ -129,7 +134,7 @@ def _label_parts(name: str, reference: Labels, fitting: Sequence[Rows], most: in
 
     def encode(column: Column) -> Floats:
         labels = cast("Labels", column)
-        return points[:, np.array([place.get(label, -1) for label in [*labels.names, None]])[labels.codes]]
+        return points.take(np.array([place.get(label, -1) for label in [*labels.names, None]])[labels.codes], axis=1)
 
     return [Part(name, encode, deviations, [np.isin(codes, list(own)).astype(np.float32) for own in chosen])]
 

@@ -126,7 +126,7 @@ def fit_group(group: JointGroup, reference: ReferenceTable) -> EvaluateGroup:
             return told.added_to(check) if check.alarming else replace(check, plot=told.plot)
 
         moved = drivers[0] if verdict.check.alarming and view in ("shift", "spread") else None
-        position = {"centre": after.mean.round(4).tolist(), "noise": after.variance / after.rows}
+        position = {"centre": after.mean[fitted.by_name].round(4).tolist(), "noise": after.variance / after.rows}
         return Finding(replace(evidence, explain=explain, position=position), moved)
 
     def evaluate(blank: Check, live: LiveTable) -> list[Finding]:

@@ -197,7 +197,7 @@ def _unit_tests(windows: Windows) -> Iterator[Test]:
     if sign > 0:  # larger values, even in some of the rows, stretch the range too: at least by the factor's square root
         ranges = windows["high"] / 2 - windows["low"] / 2
         ranges = np.log2(np.where(ranges > 0, ranges, np.nan))
-        factors = np.minimum(factors, np.nan_to_num(2 * (ranges - usual_of(ranges)), nan=np.inf))
+        factors = np.minimum(factors, np.fmin(2 * (ranges - usual_of(ranges)), np.inf))
     yield Test("units", LINEAR, factors, np.maximum(noise, LOG_VARIANCE / distinct), least, sentence)
     # A single value may be round by chance, so coarser values need two more zeros between them.
     moved = sign * place * (distinct if sign > 0 else 2) >= 2
@@ -229,7 +229,7 @@ def _range_tests(windows: Windows) -> Iterator[Test]:
         far = np.log2(np.maximum(reach, widths)) - np.log2(widths)
         said = "values reach {}, and usually lie between {} and {}".format(*words.numbers(end[-1], least, most))
         yield Test(name, LINEAR, far, variances, FAR, saying(said))
-    if not np.nanmax(windows["negative"][:-1], initial=0):
+    if not (windows["negative"][:-1] > 0).any():
         sentinels = windows["sentinel"]
         what = f"values are {words.exact(low[-1])}" if sentinels[-1] and low[-1] < 0 else "values are negative"
         if upper_quartile(sentinels):  # a standing one has a share, which varies by chance as any does
@@ -264,7 +264,7 @@ def _fill_tests(windows: Windows) -> Iterator[Test]:
     fills = [("zero", windows["zero"], FILL_RATIO, "exactly 0", ", against {} usually")]
     # On a calm day the wind is often 0, but also often light. A fill brings zeros without small values.
     excess = np.maximum(windows["zero"] - windows["small"], 0)
-    if np.nanmax(windows["zero"][:-1]) and usual_of(windows["distinct"]) > SHARED_ROWS and not usual_of(excess):
+    if (windows["zero"][:-1] > 0).any() and usual_of(windows["distinct"]) > SHARED_ROWS and not usual_of(excess):
         said = f"{words.percent(windows.live['zero'])} of values are exactly 0, although few others are small"
         yield Test("zero", SHARE, excess, 0.25 / windows["rows"], SPOILT, saying(said), "wait")
     # A column that narrows, or is rounded, gathers on few values. Then the commonest has neighbours of like size.
