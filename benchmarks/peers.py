@@ -1,4 +1,4 @@
-"""The other tools, each in an environment of its own. As a script: `peers.py NAME REFERENCE LIVE` runs one."""
+"""The other tools, each in an environment of its own. As a script: `peers.py NAME REFERENCE LIVE [--warm]`."""
 
 import os
 import subprocess
@@ -56,7 +56,9 @@ if __name__ == "__main__":
     import pandas as pd
 
     tool = {"evidently": evidently, "nannyml": nannyml, "driftmon": driftmon}[sys.argv[1]]()
-    frames = [pd.read_parquet(path) for path in sys.argv[2:]]
-    started = time.perf_counter()
-    tool(*frames)
-    print(time.perf_counter() - started)
+    frames, times = [pd.read_parquet(path) for path in sys.argv[2:4]], []
+    for _ in range(5 if "--warm" in sys.argv else 1):
+        started = time.perf_counter()
+        tool(*frames)
+        times.append(time.perf_counter() - started)
+    print(min(times))

@@ -10,12 +10,12 @@ import tempfile
 import zlib
 from collections import Counter
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from benchmarks import series
 from benchmarks.tables import FLIGHT_FEATURES, flights, weather
 from driftmon.config import as_monitor
 from driftmon.operations.faults import CLOSE, COLUMN_FAULTS, COPY, FAULTS, ROW_FAULTS
@@ -39,8 +39,8 @@ def seen_tables(shared):
         table = weather()
         return table.assign(time=pd.to_datetime(table[["year", "month", "day", "hour"]]))
 
-    series = {name: partial(pd.read_parquet, Path(shared, f"{name}.parquet")) for name in SHARED} if shared else {}
-    return {"flights": timed_flights, "weather": timed_weather, **series}
+    found = {name: partial(pd.read_parquet, Path(shared, f"{name}.parquet")) for name in SHARED} if shared else {}
+    return {"flights": timed_flights, "weather": timed_weather, **found}
 
 
 def plant(fault, rows, before, columns, random):
@@ -105,18 +105,19 @@ def replay(name, table, options):
         )
         moments = (parse_moment(moment, monitor.timezone) for moment in (start, end))
         results = backtest(monitor, windows_between(*moments, monitor.window, monitor.timezone))
-        found = [result.to_dict()["incidents"] for result in results]
+        found = [(result.to_dict()["incidents"], result.reason is None) for result in results]
     few = {own for own in columns["numbers"] if reference[own].nunique() <= MANY}
-    rows = [_counted(incidents, *planted.get(index, (None, None))) for index, incidents in enumerate(found, learning)]
+    rows = [_counted(*own, *planted.get(index, (None, None))) for index, own in enumerate(found, learning)]
     return pd.DataFrame(rows).assign(table=name, few=lambda own: own.column.isin(few))
 
 
-def _counted(incidents, fault, column):
+def _counted(incidents, judged, fault, column):
     pages = [own for own in incidents if own["severity"] == "page" and own["state"] != "resolved"]
     opened = [own for own in pages if own["state"] == "new"]
     return {
         "fault": fault,
         "column": column,
+        "judged": judged,
         "opens": bool(opened),
         "paging": bool(pages),
         "ticket": any(
@@ -141,6 +142,7 @@ def figures(windows):
         "faults": len(faulty),
         "paged": faulty.caught.mean(),
         "bar flags and codes": faulty.caught[~faulty.few].mean(),
+        "bar small windows": faulty.caught[faulty.judged].mean(),
     }
 
 
@@ -161,6 +163,8 @@ def report(windows, verbose):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shared", help=f"the folder that has {', '.join(SHARED)} as Parquet files")
+    parser.add_argument("--more", action="store_true", help="replay the other tables that the method was designed on")
+    parser.add_argument("--files", nargs="+", type=Path, help="replay these Parquet files, each with a column `time`")
     parser.add_argument("--unseen", action="store_true", help="replay the tables that the method was not designed on")
     parser.add_argument("--rolling", action="store_true", help="use a rolling reference of the same length")
     parser.add_argument("--weekly", action="store_true", help="use weekly windows for every table")
@@ -169,7 +173,8 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--verbose", action="store_true", help="list each false page and missed fault")
     options = parser.parse_args()
-    tables = import_module("benchmarks.unseen").TABLES if options.unseen else seen_tables(options.shared)
+    tables = series.UNSEEN if options.unseen else series.SEEN if options.more else seen_tables(options.shared)
+    tables = {file.stem: partial(pd.read_parquet, file) for file in options.files or ()} or tables
     report(pd.concat(replay(name, tables[name](), options) for name in options.tables or tables), options.verbose)
 
 

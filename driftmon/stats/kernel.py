@@ -86,11 +86,19 @@ def _even_moves(long: Floats, short: Floats, unit: float) -> Iterator[tuple[Floa
     most two values of the shorter one, and index arithmetic finds them without a search.
     """
     n, m = len(long), len(short)
+    steps = np.arange(1, min(n, BLOCK) + 1) * m
     for first in range(0, n, BLOCK):
         values = long[first : first + BLOCK]
-        ends = np.arange((first + 1) * m, (first + len(values) + 1) * m, m)
-        partner = (ends - 1) // n
-        overlap = np.minimum(ends - partner * n, m)
-        yield np.abs(values - short.take(partner)), overlap * unit
+        ends = steps[: len(values)] + (first * m - 1)
+        partner = ends // n
+        ends -= partner * n - 1
+        overlap = np.minimum(ends, m, out=ends) * unit
+        yield _gaps(values, short.take(partner, mode="clip")), overlap
         if n % m:
-            yield np.abs(values - short.take(partner - 1, mode="clip")), (m - overlap) * unit
+            partner -= 1
+            yield _gaps(values, short.take(partner, mode="clip")), m * unit - overlap
+
+
+def _gaps(values: Floats, partners: Floats) -> Floats:
+    partners -= values
+    return np.abs(partners, out=partners)

@@ -95,7 +95,7 @@ def list_files(uri: str) -> list[str]:
     """List the URIs of the files directly in a folder, sorted, without hidden ones. A missing folder has none."""
     with failures(uri, "list"):
         if local := local_path(uri):
-            names = [path.name for path in local.iterdir() if path.is_file()] if local.exists() else []
+            names = [own.name for own in os.scandir(local) if own.is_file()] if local.exists() else []
         else:
             from pyarrow import fs
 

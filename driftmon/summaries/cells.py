@@ -11,6 +11,7 @@ from zlib import crc32
 import numpy as np
 
 from driftmon.columns import Floats, Ints, Labels, Rows
+from driftmon.stats.kernel import BLOCK
 
 OTHER_SEGMENT = "(other)"
 LEARNT_WINDOWS = 1000  # a reference's newest windows; older ones only join the pool
@@ -112,15 +113,19 @@ def compact(column: Labels) -> Labels:
 def scramble(numbers: Ints) -> Ints:
     """Spread integers evenly over 64 bits, the same way in every process."""
     mixed = numbers.astype(np.uint64)
-    for multiplier in (0x9E3779B97F4A7C15, 0xD1342543DE82EF95):
-        mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(multiplier)
-    return mixed ^ (mixed >> np.uint64(29))
+    for first in range(0, len(mixed), BLOCK):
+        some = mixed[first : first + BLOCK]
+        for multiplier in (0x9E3779B97F4A7C15, 0xD1342543DE82EF95):
+            some ^= some >> np.uint64(32)
+            some *= np.uint64(multiplier)
+        some ^= some >> np.uint64(29)
+    return mixed
 
 
 def label_hashes(column: Labels) -> Ints:
     """Return a hash of each row's label, or 0 where it is missing."""
     hashes = np.array([*(crc32(name.encode()) + 1 for name in column.names), 0])
-    return scramble(hashes)[column.codes]
+    return scramble(hashes).take(column.codes)
 
 
 @dataclass(frozen=True)

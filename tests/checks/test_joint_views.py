@@ -3,9 +3,12 @@
 from collections import defaultdict
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import driftmon
 from driftmon.calibration.evidence import run_tests
+from driftmon.checks.joint.blocks import BLOCK_DIMENSIONS, related_blocks
 from driftmon.checks.joint.crossfit import CrossFit
 from driftmon.checks.joint.views import view_tests
 from driftmon.columns import Labels, Numbers
@@ -82,3 +85,33 @@ def test_the_intraclass_correlation_is_a_close_upper_estimate(shared):
     # A row keeps its unit's label with probability sqrt(shared), so two rows agree beyond chance with `shared`.
     codes = np.where(random.random(20_000) < np.sqrt(shared), units % 6, random.integers(6, size=20_000))
     assert shared <= intraclass_correlation(Labels(codes, list("abcdef")), units) <= 1.15 * shared + 0.03
+
+
+def test_related_columns_share_a_block_wherever_they_lie_in_a_wide_table():
+    random = np.random.default_rng(0)
+    causes = random.normal(size=(1500, 200))
+    owners = random.permutation(np.repeat(np.arange(200), 3))
+    points = (causes[:, owners] + random.normal(size=(1500, 600))).astype(np.float32)
+    blocks = related_blocks(points, [1] * 600)
+    assert sorted(index for block in blocks for index in block) == list(range(600))
+    assert max(map(len, blocks)) <= BLOCK_DIMENSIONS
+    assert sum(len(set(owners[block])) for block in blocks) == 200
+
+
+def test_a_vector_wider_than_a_block_has_one_to_itself():
+    points = np.random.default_rng(0).normal(size=(500, 404)).astype(np.float32)
+    assert related_blocks(points, [1, 1, 400, 1, 1]) == [[0, 1], [2], [3, 4]]
+
+
+def test_a_bad_join_in_a_wide_table_is_named_with_its_partner():
+    def table(count, seed):
+        first, noise = np.random.default_rng(seed).normal(size=(2, count, 150))
+        return pd.DataFrame(np.hstack([first, first + noise / 3])).add_prefix("c")
+
+    live = table(600, 1)
+    checks = [
+        next(own for own in driftmon.compare(table(2000, 0), side).checks if own.kind == "joint")
+        for side in (live, live.assign(c7=live.c7.to_numpy()[::-1]))
+    ]
+    assert [own.status for own in checks] == ["ok", "critical"]
+    assert set(checks[1].drivers[:2]) == {"c7", "c157"}

@@ -34,6 +34,7 @@ from driftmon.summaries.values import Values
 LISTED = 50  # labels of a window: all that hold 2% of its rows
 SPELT = 1000  # labels of a window, the largest, are looked at for their spelling
 CLOSED = 0.9  # whole numbers are codes, and not quantities, when the same ones hold this share of every window
+_SOME_LEVELS = np.arange(1, 9) / 9  # if no quantile at these is whole, the column is no code
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def vocabulary_of(reference: ColumnData) -> Vocabulary:
     pools = [cell for cell in reference.profile.sizes if cell.period < 0 and cell.segment is None]
     for cell in pools:
         present, size = reference.summaries.cells[cell], reference.profile.sizes[cell]
-        if not present.mass:
+        if not present.mass or (isinstance(present, Values) and not _whole(present.quantiles(_SOME_LEVELS)).any()):
             continue
         least = (SHARED_ROWS - 1e-6) / size.rows * size.mass / present.mass
         if isinstance(present, Values):
@@ -89,12 +90,16 @@ def of_integers(distinct: Floats, shares: Floats, rows: int, vocabulary: Vocabul
 def _integers(distinct: Floats, shares: Floats) -> dict[str, float]:
     """Return the shares of the commonest whole numbers. One that is off by a rounding error still counts."""
     candidates = np.flatnonzero(shares >= 0.1 / LISTED)
-    whole = candidates[np.abs(distinct[candidates] - np.round(distinct[candidates])) < 1e-3]
+    whole = candidates[_whole(distinct[candidates])]
     found: dict[str, float] = {}
     for value, share in zip(distinct[whole].tolist(), shares[whole].tolist(), strict=True):
         name = words.exact(round(value))
         found[name] = found.get(name, 0.0) + share
     return dict(heapq.nlargest(2 * LISTED, found.items(), itemgetter(1)))
+
+
+def _whole(values: Floats) -> "np.ndarray[tuple[int, ...], np.dtype[np.bool_]]":
+    return np.asarray(np.abs(values - np.round(values)) < 1e-3)
 
 
 def _listing(shares: Mapping[str, float], beyond: float, rows: int, vocabulary: Vocabulary) -> dict[str, Any]:

@@ -26,7 +26,7 @@ from driftmon.summaries.values import Values
 LOG_VARIANCE = 1 / math.log(2) ** 2  # of the base-2 logarithm of a count, times that count
 SIZE_VARIANCE = 6.0  # of a median's base-2 logarithm, times its rows, if values vary by a factor of four
 END_VARIANCE = 0.4  # of the base-2 logarithm of the largest of about a hundred lognormal values
-GLIMPSE = 2000
+GLIMPSE = np.linspace(0, 1, 2000)  # the quantiles of a long column that are looked at
 DIGITS = 6  # float32 holds no more
 UNROUNDED = -400  # stands for the last place of a value that uses all its digits
 TIED_ROWS, TIED_SHARE = 3, 0.0005  # an extreme value that so many rows share, by both counts, is no stray reading
@@ -38,10 +38,10 @@ def distinct_values(values: Values) -> tuple[Floats, Floats]:
     Of a long column, only those at even steps and the two at each end are taken. That leaves out no common value.
     """
     ordered = values.sorted
-    if len(ordered) > GLIMPSE:
+    if len(ordered) > len(GLIMPSE):
         inner = ordered.searchsorted(ordered[0], "right"), ordered.searchsorted(ordered[-1]) - 1
         ends = ordered.take([0, *inner, len(ordered) - 1], mode="clip")
-        ordered = np.sort(np.concatenate([values.quantiles(np.linspace(0, 1, GLIMPSE)), ends]))
+        ordered = np.sort(np.concatenate([values.quantiles(GLIMPSE), ends]), kind="stable")
     distinct = ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])]
     return distinct, (values.cdf(distinct) - values.cdf(distinct, "left")).round(12)
 
