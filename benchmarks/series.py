@@ -80,6 +80,6 @@ def glucose():
     return _timed(_csv("bokeh_sampledata", "bokeh_sampledata/_data/CGM.csv.gz"), "datetime")
 
 
-SEEN = {load.__name__: load for load in (police_stops, groceries, cd_orders, pet_licences, births)}
+EVENTS = {load.__name__: load for load in (police_stops, groceries, cd_orders, pet_licences, births)}
 # These were chosen by their size alone, and first run after the method was fixed.
 UNSEEN = {load.__name__: load for load in (hotel_searches, wind_mast, reanalysis, glucose)}

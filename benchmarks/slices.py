@@ -12,7 +12,6 @@ import argparse
 import tempfile
 import time
 import zlib
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +19,7 @@ import pandas as pd
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from benchmarks import series
 from benchmarks.replay import MANY, seen_tables
 from benchmarks.tables import mixed
 from driftmon.alerting.results import judge
@@ -158,7 +158,7 @@ def search_cost():
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--shared", help="the folder of real series, as for benchmarks.replay")
-    parser.add_argument("--unseen", metavar="FOLDER", help="use the tables that benchmarks.unseen saved here instead")
+    parser.add_argument("--unseen", action="store_true", help="use five tables that the search was not designed on")
     parser.add_argument("--later", action="store_true", help="check a stretch of the table against the one before it")
     parser.add_argument("--tables", nargs="+", help="only these")
     parser.add_argument("--cases", nargs="+", choices=CASES, default=CASES)
@@ -170,9 +170,7 @@ def main():
     if options.cost:
         search_cost()
         return
-    tables = seen_tables(options.shared)
-    if options.unseen:
-        tables = {file.stem: partial(pd.read_parquet, file) for file in sorted(Path(options.unseen).glob("*.parquet"))}
+    tables = series.EVENTS if options.unseen else seen_tables(options.shared)
     rows = pd.DataFrame([row for name in options.tables or tables for row in trials(name, tables[name](), options)])
     # `right` counts a fault that raised no incident as wrong. The last two columns are among those that did.
     shown = ["alarms", "right", "slice right", "onset right"]
