@@ -55,7 +55,7 @@ def _runs(live: ColumnData, cell: Cell) -> Statistics:
 def judge(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
     """The score is the share of the usual values that are lost. Fewer gaps than usual score 0."""
     windows = Windows(statistics, recent)
-    shares = windows["share"]
+    shares = outages.like_with_like(windows, windows["share"])
     least = SPOILT if shares[:-1].any() else (FOREIGN[0], SPOILT[1])  # in a column that never has gaps, fewer matter
     test = share_test(
         "empty", shares, windows["rows"], outages.least_sizes(windows, least), "values are empty", capped=True

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from driftmon.calibration.constants import IN_RUNS, LONG_OUTAGE
 from driftmon.checks.series import Windows, figure
-from driftmon.columns import Ints
+from driftmon.columns import Floats, Ints
 
 LEAST_TIMES = 12  # distinct ones in a window, below which runs cannot be told from chance
 
@@ -38,3 +38,9 @@ def least_sizes(windows: Windows, least: tuple[float, float]) -> tuple[float, fl
     """Raise the least critical size for an outage in a column that has had one in a sound window."""
     *before, now = windows["scatter"] < IN_RUNS
     return (least[0], LONG_OUTAGE) if now and any(before) else least
+
+
+def like_with_like(windows: Windows, shares: Floats) -> Floats:
+    """Leave out earlier outages unless this is one too, so that they hide no scattered gaps."""
+    outages = windows["scatter"] < IN_RUNS
+    return shares if outages[-1] or outages[:-1].all() else np.where(outages, np.nan, shares)

@@ -74,3 +74,8 @@ def outage(rows, hours):
 def test_an_outage_under_half_the_window_only_warns_where_outages_are_routine(tmp_path, routine, fault, status):
     result = last_day(tmp_path, fault, lambda day, rows: outage(rows, routine and day % 6 == 3))
     assert broken(result) == {("missing", "margin"): status}
+
+
+def test_long_outages_in_the_reference_hide_no_scattered_gaps(tmp_path):
+    result = last_day(tmp_path, gaps(5), lambda day, rows: outage(rows, [0, 9, 0, 5, 12][day % 5] * (day < 14)))
+    assert broken(result) == {("missing", "margin"): "critical"}

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
 
 from driftmon.calibration.constants import RELATION_LENIENCY, SOUND_WINDOWS
 from driftmon.calibration.evidence import Evidence, Outcome
@@ -38,10 +37,11 @@ def fit(reference: ReferenceTable) -> EvaluateTable:
 
 
 def judge(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
-    windows = Windows(statistics, replace(recent, alpha=min(0.05, RELATION_LENIENCY * recent.alpha)))
-    if tests := list(chain(correlation.tests(windows), implication.tests(windows))):
-        return windows.judge(tests)
-    return "Recent windows do not show that it goes with its partner."
+    lenient = replace(recent, alpha=min(0.05, RELATION_LENIENCY * recent.alpha))
+    families = (correlation.tests, Windows(statistics, lenient)), (implication.tests, Windows(statistics, recent))
+    found = [windows.judge(tests) for family, windows in families if (tests := list(family(windows)))]
+    outcomes = [outcome for own in found if not isinstance(own, str) for outcome in own]
+    return outcomes or next(iter(found), "Recent windows do not show that it goes with its partner.")
 
 
 def count(run: RunPlan) -> int:

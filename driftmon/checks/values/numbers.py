@@ -70,7 +70,7 @@ def statistics(values: Values, distinct: Floats, shares: Floats, rows: int, smal
         "top": shares.max(),
         "distinct": len(distinct),
         "zero": zero,
-        "small": values.cdf(small) - values.cdf(0.0),
+        "small": values.cdf(small) - values.cdf(-small, "left") - zero,
         "spike": spike,
         "beside": _beside_commonest(shares),
         "sentinel": sentinel,
@@ -171,6 +171,7 @@ def tests(windows: Windows) -> Iterator[Test]:
         yield from _unit_tests(windows)
         yield from _range_tests(windows)
         yield from _fill_tests(windows)
+        yield from _excess_zero_tests(windows)
 
 
 def _unit_tests(windows: Windows) -> Iterator[Test]:
@@ -262,11 +263,6 @@ def _fill_tests(windows: Windows) -> Iterator[Test]:
     named = "one and the same" if value is None else f"exactly {words.exact(value)}"
     commonest = f", and usually no value holds over {words.percent(top)}"
     fills = [("zero", windows["zero"], FILL_RATIO, "exactly 0", ", against {} usually")]
-    # On a calm day the wind is often 0, but also often light. A fill brings zeros without small values.
-    excess = np.maximum(windows["zero"] - windows["small"], 0)
-    if (windows["zero"][:-1] > 0).any() and usual_of(windows["distinct"]) > SHARED_ROWS and not usual_of(excess):
-        said = f"{words.percent(windows.live['zero'])} of values are exactly 0, although few others are small"
-        yield Test("zero", SHARE, excess, 0.25 / windows["rows"], SPOILT, saying(said), "wait")
     # A column that narrows, or is rounded, gathers on few values. Then the commonest has neighbours of like size.
     alone = windows.live["top"] > 2 * windows.live["beside"]
     if alone and not windows["spread"][-1] < usual_of(windows["spread"]) - 1:
@@ -278,6 +274,15 @@ def _fill_tests(windows: Windows) -> Iterator[Test]:
     for name, shares, ratio, what, against in fills:
         if least := fill_sizes(usual_of(shares) if name == "zero" else top, SPOILT, ratio):
             yield share_test(name, shares, windows["rows"], least, f"values are {what}", against, early="wait")
+
+
+def _excess_zero_tests(windows: Windows) -> Iterator[Test]:
+    """On a calm day the wind is often 0, but also often light. A fill brings zeros without small values."""
+    zero, small = windows["zero"], windows["small"]
+    quantity = usual_of(windows["top"]) < 0.5 and usual_of(windows["distinct"]) > SHARED_ROWS
+    if quantity and windows.learnt and (zero[:-1] > 0).any() and not usual_of(excess := np.maximum(zero - small, 0)):
+        said = f"{words.percent(zero[-1])} of values are exactly 0, although few others are small"
+        yield Test("zero", SHARE, excess, 0.25 / windows["rows"], SPOILT, saying(said))
 
 
 def fill_sizes(usual: float, least: tuple[float, float], ratio: float = FILL_RATIO) -> tuple[float, float] | None:
