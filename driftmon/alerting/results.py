@@ -11,7 +11,7 @@ from driftmon.alerting.locating import with_location
 from driftmon.alerting.memory import Memory
 from driftmon.alerting.model import judge_model
 from driftmon.alerting.state import Amendments, State
-from driftmon.alerting.verdicts import has_settled, in_event, judge_parts
+from driftmon.alerting.verdicts import in_event, judge_parts
 from driftmon.calibration.constants import JUMP
 from driftmon.calibration.evidence import Verdict
 from driftmon.checks.common import too_few
@@ -48,9 +48,7 @@ def judge(
 
     accepted = dict(state.accepted)
     of_data = [v for v in verdicts if v.check.alarming and v.check.kind not in MODEL_KINDS]
-    alarms = [
-        _alarm(v, steps.get(v.check.key, 0), accepted.get(v.check.key), has_settled(v, memory, window)) for v in of_data
-    ]
+    alarms = [_alarm(v, steps.get(v.check.key, 0), accepted.get(v.check.key)) for v in of_data]
     alarms = [*model.by_cost(alarms), *model.alarms(checks)]
     alarms += [_unchecked(result, checks, window.min_rows)] if result.reason else []
     findings = Findings(window.start, checks, alarms, not result.reason, bool(blank.event), window.alert_after)
@@ -110,7 +108,7 @@ def _counted(window: Measurement, verdicts: Sequence[Verdict]) -> Result:
     return replace(window.blank, reference_rows=rows, live_rows=live, reason=window.blank.reason or reason)
 
 
-def _alarm(verdict: Verdict, step: int, accepted: Statistics | None, settled: bool) -> Alarm:
+def _alarm(verdict: Verdict, step: int, accepted: Statistics | None) -> Alarm:
     check = verdict.check
     alarming = [outcome for outcome in verdict.outcomes if outcome.alarming]
     tests, critical = [outcome.test for outcome in alarming] or [check.kind], check.status == "critical"
@@ -118,7 +116,12 @@ def _alarm(verdict: Verdict, step: int, accepted: Statistics | None, settled: bo
     if check.kind not in DRIFT_KINDS:
         worse = accepted is not None and check.pressure >= JUMP * accepted["pressure"]
         return Alarm(
-            check, tests, (alarming[0].columns if alarming else ()) or own, critical and not settled, worse, settled
+            check,
+            tests,
+            (alarming[0].columns if alarming else ()) or own,
+            critical and not verdict.settled,
+            worse,
+            verdict.settled,
         )
     moved = accepted is not None and drift.moved_from(accepted, verdict)
     if accepted is not None and check.kind == "joint" and not moved:

@@ -6,10 +6,10 @@ from functools import reduce
 
 from driftmon.alerting import drift
 from driftmon.alerting.memory import Memory
-from driftmon.calibration.constants import SETTLED_WINDOWS, SOUND_WINDOWS
+from driftmon.calibration.constants import KNOWN_WINDOWS, SETTLED_WINDOWS, SOUND_WINDOWS
 from driftmon.calibration.evidence import Verdict
 from driftmon.checks import KINDS
-from driftmon.checks.protocol import TableCheck
+from driftmon.checks.protocol import Judge, TableCheck
 from driftmon.checks.series import WEEK
 from driftmon.measuring.measurement import Measurement, Part
 from driftmon.result import DRIFT_KINDS, MODEL_KINDS, STATUS_CODES, CheckKey
@@ -42,23 +42,6 @@ def in_event(verdict: Verdict) -> Verdict:
     return replace(verdict, check=replace(verdict.check, pages=False)) if explained else verdict
 
 
-def has_settled(verdict: Verdict, memory: Memory, window: Measurement) -> bool:
-    """Say whether a change that spoils no row, such as fewer rows or a new label, has held at one level for a week.
-
-    It is then more likely meant than a fault. A further change, which differs from that week too, is news again.
-    """
-    judge = KINDS[verdict.check.kind].judge
-    if not (judge and verdict.statistics and verdict.may_be_meant):
-        return False
-    recent = memory.since_alarm(verdict.check, window, verdict.alpha)
-    first, count = recent.windows[0].start if recent.windows else None, len(recent.windows)
-    week = first and recent.start and recent.start.replace(tzinfo=None) - first.replace(tzinfo=None) >= WEEK
-    if count < (SETTLED_WINDOWS if week else SOUND_WINDOWS):
-        return False
-    found = judge(verdict.statistics, recent)
-    return not isinstance(found, str) and all(own.limits.status(own.score) != "critical" for own in found)
-
-
 def _judged(verdict: Verdict, part: Part, memory: Memory, window: Measurement) -> Verdict:
     check = verdict.check
     if verdict.statistics is not None:
@@ -89,7 +72,28 @@ def _against_recent(verdict: Verdict, memory: Memory, window: Measurement) -> Ve
     found = judge(verdict.statistics, memory.recent(verdict.check, window, verdict.alpha))
     if isinstance(found, str):
         return replace(verdict, check=replace(verdict.check, reason=found), expected_gap=True)
-    return verdict.with_outcomes(found)
+    verdict = verdict.with_outcomes(found)
+    return _once_lasting(verdict, judge, memory, window) if verdict.may_be_meant else verdict
+
+
+def _once_lasting(verdict: Verdict, judge: Judge, memory: Memory, window: Measurement) -> Verdict:
+    """Judge a change that spoils no row, such as fewer rows or a new label, against its own windows once it has lasted.
+
+    If it has held at one level, it is more likely meant than a fault. If not, the further change is the news.
+    """
+    since = memory.since_alarm(verdict.check, window, verdict.alpha)
+    now = since.start and since.start.replace(tzinfo=None)
+    older = sum(now - own.start.replace(tzinfo=None) >= WEEK for own in since.windows if now and own.start)
+    if len(since.windows) < (SETTLED_WINDOWS if older else SOUND_WINDOWS):
+        return verdict
+    # After a second change, the last week alone shows the new level.
+    first = max(0, min(older - 1, len(since.windows) - KNOWN_WINDOWS))
+    for recent in (replace(since, windows=since.windows[first:], gaps=since.gaps[first:]), since):
+        if isinstance(found := judge(verdict.statistics or {}, recent), str):
+            return verdict
+        if (further := verdict.with_outcomes(found)).check.status != "critical":
+            return replace(verdict, settled=True)
+    return further
 
 
 def _of_whole_window(parts: Sequence[Verdict], memory: Memory, window: Measurement) -> Verdict:

@@ -131,6 +131,7 @@ class Verdict:
     statistics: Mapping[str, Any] | None = None
     position: Mapping[str, Any] | None = None
     expected_gap: bool = False
+    settled: bool = False  # its change may be meant and has lasted, so it no longer calls for a page
 
     @property
     def may_be_meant(self) -> bool:
@@ -138,7 +139,12 @@ class Verdict:
         return {outcome.may_be_meant for outcome in self.outcomes if outcome.alarming} == {True}
 
     def with_outcomes(self, outcomes: Sequence[Outcome]) -> "Verdict":
-        ranked = sorted(outcomes, key=lambda outcome: outcome.strength, reverse=True)
+        # Of two alarms at one level, that of spoilt rows is shown.
+        ranked = sorted(
+            outcomes,
+            key=lambda own: (own.strength[0], own.alarming and not own.may_be_meant, own.strength),
+            reverse=True,
+        )
         return replace(self, check=ranked[0].shown_in(self.check), outcomes=ranked)
 
 

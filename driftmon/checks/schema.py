@@ -28,7 +28,7 @@ def fit(reference: ReferenceTable) -> EvaluateTable:
             if name in reference.selection.watched:
                 limits, reason = (
                     UNSCORED_LIMITS,
-                    "A column that is not scored warns when it is gone, unless it is in `exclude`.",
+                    "A column that is not scored only warns, unless it is in `exclude`.",
                 )
             yield Evidence(
                 replace(blank, score=float(bool(fault)), thresholds=limits, reason=reason, explanation=fault)

@@ -53,7 +53,8 @@ class Occurrence:
     def emptied(self) -> list[str]:
         """The columns whose empty values are the fault, if that is what the incident is about."""
         checks = self.incident.checks
-        return [name for kind, name, _ in checks if name and kind == checks[0][0] == "missing"]
+        gaps = {own.key for own in self.result.checks if own.kind == "missing" or own.details.get("test") == "empty"}
+        return [key[1] for key in checks if key[1] and key in gaps and checks[0] in gaps]
 
 
 def occurrences(monitor: Monitor, name: str, window: Window | None = None) -> list[Occurrence]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from driftmon.columns import IDENTIFIER, Field
 from driftmon.config import MAX_FEATURES, Feature, JointGroup, Model, Monitor, Settings, match_columns, nearest
@@ -97,18 +97,17 @@ def select(
     watched = frozenset(
         name for name in unused if (one_table or settings.features is None) and not reference[name].partition_only
     )
+    identifiers = [name for name in sorted(watched) if settings.features is None and reasons[name] == IDENTIFIER]
     specs |= {
         name: ColumnSpec(name, reference[name].kinds[0], identifier=True)
-        for name in sorted(unused if settings.features is None else ())
-        if reasons[name] == IDENTIFIER and _comparable(reference[name], live.get(name) if live else reference[name])
+        for name in identifiers
+        if not reference[name].untyped and reference[name].kinds[0] != "vector"
     }
+    skipped = [
+        replace(own, reason=f"{IDENTIFIER}, checked only for broken data") if own.feature in specs else own
+        for own in skipped
+    ]
     return Selection(specs, groups, tuple(sorted(skipped, key=lambda item: item.feature)), watched)
-
-
-def _comparable(reference: Field, live: Field | None) -> bool:
-    """Say whether both sides hold a column as the same kind of scalar."""
-    scalar = not reference.untyped and reference.kinds[:1] in (("numeric",), ("categorical",))
-    return bool(scalar and live and not live.partition_only and (live.untyped or live.kinds[:1] == reference.kinds[:1]))
 
 
 def schema_faults(
@@ -120,7 +119,7 @@ def schema_faults(
         raise DataError(
             f"The live data has no numbers in {weights!r}, so its rows cannot be weighed. Mend it upstream."
         )
-    faults = {name: _schema_fault(spec, reference[name], live.get(name)) for name, spec in selection.features.items()}
+    faults = {name: _schema_fault(spec, reference[name], live.get(name)) for name, spec in selection.specs.items()}
     faults |= {
         name: "the column is gone"
         for name in (*settings.segment_by, settings.unit, *sorted(selection.watched))

@@ -50,3 +50,24 @@ def test_a_further_loss_pages_again(tmp_path):
 
     results = replay(tmp_path, change, days=START + 17)
     assert faults(results)[-3:] == [[("ticket", "ongoing")], [("page", "new")], [("ticket", "ongoing")]]
+
+
+def test_a_second_fall_pages_once_although_weekends_are_quiet(tmp_path):
+    def change(day, rows):
+        return rows[: int(1200 * (0.5 if day % 7 > 4 else 1) / 3 ** ((day >= START) + (day >= START + 21)))].assign(
+            time=lambda own: rows.time.sample(len(own), random_state=day).to_numpy()
+        )
+
+    results = replay(tmp_path, change, days=START + 50)
+    assert [day for day, own in enumerate(faults(results)) if ("page", "new") in own] == [0, 21]
+    assert faults(results)[-1] == [("ticket", "ongoing")]
+
+
+@pytest.mark.parametrize("label", ["unknown", "E502"])
+def test_a_fault_beside_a_lasting_new_label_is_the_one_that_is_told(tmp_path, label):
+    def change(day, rows):
+        shops = rows.shop.mask(every(rows, 4) & (day >= START), "g")
+        return rows.assign(shop=shops.mask((rows.index % 8 == 1) & (day == START + 10), label))
+
+    (page,) = (own for own in replay(tmp_path, change, days=START + 11)[-1].incidents if own.severity == "page")
+    assert (page.state, label in page.summary) == ("new", True)

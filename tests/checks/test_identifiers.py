@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -78,3 +79,16 @@ def test_a_stored_reference_and_a_history_serve_identifiers_without_holding_any(
         f"{ledger} {json.dumps(result.to_dict())} {pl.read_parquet_metadata(stored)} {pl.read_parquet(stored).rows()}"
     )
     assert str(REGULAR) not in kept
+    assert not re.search(r"\b7[56]\d{3}\.0\b", kept)  # the last day's orders
+
+
+def test_an_identifier_far_from_the_others_is_no_fault(tmp_path):
+    assert broken(last_day(tmp_path, lambda t: t.assign(order_id=t.order_id + 1e9 * every(t, 9)), with_ids)) == {}
+
+
+def test_an_identifier_that_turns_to_text_warns():
+    before, after = with_ids(0, orders(0)), with_ids(1, orders(1))
+    result = driftmon.compare(before, after.astype({"card_id": str}))
+    assert [(own.key, own.status) for own in result.checks if own.alarming] == [
+        (("schema", "card_id", None), "warning")
+    ]

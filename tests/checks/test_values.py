@@ -29,7 +29,6 @@ FAULTS = {
     "stuck hours": ("items", lambda t: t["items"].mask(t.time.dt.hour > 14, 1), None, "of "),
     "a new label": ("shop", lambda t: t.shop.mask(every(t, 10), "g"), "new", "10% of values are the new label g"),
     "a placeholder": ("shop", lambda t: t.shop.mask(every(t, 10), "N/A"), "placeholder", "10% of values are a place"),
-    "a respelt label": ("shop", lambda t: t.shop.replace("b", "B "), "respelt", "a new spelling of b, which is gone"),
     "a lost label": ("shop", lambda t: t.shop.replace("d", "a"), "gone", "d is gone"),
     "a renamed label": ("shop", lambda t: t.shop.replace("b", "x"), "renamed", "b is gone"),
 }
@@ -195,7 +194,7 @@ def cities(day, rows):
     return rows.assign(city=[f"Town{own % 300}" for own in np.random.default_rng(day).zipf(1.3, len(rows))])
 
 
-@pytest.mark.parametrize("spelling", ["TOWN25", " Town25", "Town25_v2", "us-Town25"])
+@pytest.mark.parametrize("spelling", ["TOWN25", " Town25", "Town25_v2", "us-Town25", "Töwn25"])
 def test_a_small_label_in_a_new_spelling_is_told_among_hundreds(tmp_path, spelling):
     result = last_day(tmp_path, lambda rows: rows.replace({"city": {"Town25": spelling}}), cities)
     check = check_of(result, "values", "city")
@@ -239,3 +238,10 @@ def test_a_column_that_has_come_alive_can_be_stuck(tmp_path):
 
     check = check_of(replay(tmp_path, change, days=45, reference=28)[-1], "values", "margin")
     assert (check.status, check.details["test"]) == ("critical", "stuck")
+
+
+def test_a_real_label_that_looks_like_a_placeholder_only_drifts(tmp_path):
+    def regions(step):
+        return lambda rows: rows.assign(region=np.where(every(rows, step), "NA", "EU"))
+
+    assert broken(last_day(tmp_path, regions(2), lambda day, rows: regions(8)(rows))) == {}

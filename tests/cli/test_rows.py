@@ -160,3 +160,15 @@ def test_a_monitor_without_times_gives_the_rows_of_its_live_table(tmp_path, sett
     file = config(tmp_path, reference="train.parquet", live="today.parquet", time_column=None, **settings)
     run("rows", file, driftmon.check(file).incidents[0].id, "--out", tmp_path / "rows.parquet")
     assert list(pd.read_parquet(tmp_path / "rows.parquet").price) == list(live.price[live.channel == "shop"])
+
+
+def test_gaps_that_break_a_rule_between_columns_give_the_empty_rows(tmp_path):
+    def change(day, table):
+        together = np.random.default_rng(day).random(len(table)) < [0.02, 0.3, 0.05, 0.35][day % 4]
+        alone = (day == 22) & (table.index % 5 == 0)
+        return table.assign(left=table.price.mask(together | alone), landed=table.price.mask(together))
+
+    write(tmp_path, 23, change)
+    run("rows", config(tmp_path), INCIDENT, "--out", tmp_path / "rows.parquet")
+    found = pd.read_parquet(tmp_path / "rows.parquet")
+    assert (len(found), found.left.count()) == (change(22, orders(22)).left.isna().sum(), 0)

@@ -42,7 +42,8 @@ def fit(reference: ColumnData, settings: Settings) -> EvaluateColumn:
         found: dict[str, Any] = {"rows": figure(max(1.0, observed.cautious_rows))}
         if isinstance(present, Values):
             distinct, shares = numbers.distinct_values(present)
-            found |= numbers.statistics(present, distinct, shares, count, small)
+            described = numbers.statistics(present, distinct, shares, count, small)
+            found |= numbers.of_identifiers(described) if reference.spec.identifier else described
             found |= labels.of_integers(distinct, shares, count, vocabulary)
         else:
             found |= labels.of_counts(present, count, vocabulary)
@@ -50,9 +51,7 @@ def fit(reference: ColumnData, settings: Settings) -> EvaluateColumn:
             found |= text.statistics(sample)
         if bins is not None and period.index >= 0:
             found |= timing.statistics(sample, bins[rows])
-        if reference.spec.identifier:
-            found = {name: own for name, own in found.items() if name != "spike_value"} | {"identifier": True}
-        return Evidence(blank, statistics=found)
+        return Evidence(blank, statistics=found | {"identifier": True} if reference.spec.identifier else found)
 
     return evaluate
 

@@ -1,7 +1,7 @@
 """Faults in a numeric column: a change of units, sentinels and far values, and gaps filled with one value."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -166,12 +166,21 @@ def _decimal_place(distinct: Floats) -> float:
     return float(np.sort(places[np.arange(len(sizes)), whole.argmax(1)])[len(sizes) // 4])
 
 
+def of_identifiers(found: Mapping[str, Any]) -> dict[str, Any]:
+    """Keep the `statistics` that show no value. An identifier's range means nothing, but a negative one is a fill."""
+    shares = {name: found[name] for name in ("top", "distinct", "zero", "spike", "beside", "decimal") if name in found}
+    sizes = {name: round(found[name], 1) for name in ("size", "spread") if name in found}
+    return {**shares, **sizes, "sentinel": found["sentinel"] + found["negative"]}
+
+
 def tests(windows: Windows) -> Iterator[Test]:
-    if "low" in windows.live and np.isfinite(windows["low"][:-1]).any():
+    if "zero" in windows.live and np.isfinite(windows["zero"][:-1]).any():
         yield from _unit_tests(windows)
-        yield from _range_tests(windows)
+        yield from _sentinel_tests(windows)
         yield from _fill_tests(windows)
-        yield from _excess_zero_tests(windows)
+        if "low" in windows.live:
+            yield from _range_tests(windows)
+            yield from _excess_zero_tests(windows)
 
 
 def _unit_tests(windows: Windows) -> Iterator[Test]:
@@ -206,6 +215,17 @@ def _unit_tests(windows: Windows) -> Iterator[Test]:
         yield Test("units", LINEAR, np.where(moved, sign * size, 0 * size), 0 * noise, RESCALED, sentence)
 
 
+def _sentinel_tests(windows: Windows) -> Iterator[Test]:
+    if (windows["negative"][:-1] > 0).any():
+        return
+    sentinels, rows, low = windows["sentinel"], windows["rows"], windows["low"][-1]
+    what = f"values are {words.exact(low)}" if sentinels[-1] and low < 0 else "values are negative"
+    if upper_quartile(sentinels):  # a standing one has a share, which varies by chance as any does
+        yield share_test("negative", sentinels, rows, SPOILT, what)
+    else:
+        yield share_test("negative", sentinels, rows * np.inf, CORROBORATED, what)
+
+
 def _range_tests(windows: Windows) -> Iterator[Test]:
     """Far values are measured from the window's own quartiles, so that a column that moves takes its range along."""
     low, lower, middle, upper, high = (windows[name] for name in ("low", "lower", "middle", "upper", "high"))
@@ -230,13 +250,6 @@ def _range_tests(windows: Windows) -> Iterator[Test]:
         far = np.log2(np.maximum(reach, widths)) - np.log2(widths)
         said = "values reach {}, and usually lie between {} and {}".format(*words.numbers(end[-1], least, most))
         yield Test(name, LINEAR, far, variances, FAR, saying(said))
-    if not (windows["negative"][:-1] > 0).any():
-        sentinels = windows["sentinel"]
-        what = f"values are {words.exact(low[-1])}" if sentinels[-1] and low[-1] < 0 else "values are negative"
-        if upper_quartile(sentinels):  # a standing one has a share, which varies by chance as any does
-            yield share_test("negative", sentinels, rows, SPOILT, what)
-        else:
-            yield share_test("negative", sentinels, rows * np.inf, CORROBORATED, what)
     # A temperature wanders across zero. A steady column whose values come back mirrored has lost its sign.
     steady = upper_quartile(lower) + upper_quartile(-lower) <= usual_of(upper - lower) / 2
     if least >= 0 and steady and abs(windows["negative_size"][-1] - usual_of(windows["size"])) <= 1:

@@ -1,6 +1,7 @@
 """Faults that show in how a label is spelt: a placeholder for a missing value, or a known label in a new spelling."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
@@ -14,12 +15,19 @@ from driftmon.explain import words
 from driftmon.summaries.anonymous import SHARED_ROWS
 
 # The usual disguised missing values, in lower case and without the spaces and brackets round them.
-PLACEHOLDERS = {"", "?", "n/a", "na", "nan", "nat", "null", "\\n", "none", "missing", "undefined", "unknown"}
+PLACEHOLDERS = {"", "?", "n/a", "null", "\\n", "missing", "undefined", "unknown"}
+AMBIGUOUS = {"na", "nan", "nat", "none"}  # where the reference has one of these, it may be North America, or no coupon
 
 
 @lru_cache(maxsize=1 << 14)  # every window has much the same labels
 def _words(label: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", label.casefold()))
+    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", label))  # without accents
+    return " ".join(re.findall(r"[^\W_]+", plain.casefold()))
+
+
+def _is_placeholder(label: str, known: Collection[str]) -> bool:
+    bare = label.strip(" \t<>()[]_#").casefold()
+    return bare in PLACEHOLDERS or (bare in AMBIGUOUS and label not in known)
 
 
 def _stems(label: str) -> set[str]:
@@ -32,9 +40,7 @@ def statistics(
     shares: Mapping[str, float], rows: int, absent: Collection[str], known: Collection[str]
 ) -> dict[str, Any]:
     """Describe a window's largest labels. `known` are the reference's, of which those in `absent` have no row now."""
-    blanks = [
-        (share, label) for label, share in shares.items() if label.strip(" \t<>()[]_#").casefold() in PLACEHOLDERS
-    ]
+    blanks = [(share, label) for label, share in shares.items() if _is_placeholder(label, known)]
     found: dict[str, Any] = {"placeholders": figure(sum(share for share, _ in blanks)), "respelt": 0.0}
     if blanks and round(max(blanks)[0] * rows) >= SHARED_ROWS:
         found["placeholder"] = max(blanks)[1]
@@ -59,5 +65,12 @@ def tests(windows: Windows) -> Iterator[Test]:
         strays = "respelt" if live["respelt"] * rows[-1] > 1.5 else "unnamed"
         unheard_of = windows.learnt and not np.nanmax(windows[strays][:-1], initial=0)
         yield share_test(
-            "respelt", windows["respelt"], rows * (np.inf if unheard_of else 1), RESPELT, what, "", early="warn"
+            "respelt",
+            windows["respelt"],
+            rows * (np.inf if unheard_of else 1),
+            RESPELT,
+            what,
+            "",
+            early="warn",
+            may_be_meant=True,
         )
