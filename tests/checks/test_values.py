@@ -245,3 +245,10 @@ def test_a_real_label_that_looks_like_a_placeholder_only_drifts(tmp_path):
         return lambda rows: rows.assign(region=np.where(every(rows, step), "NA", "EU"))
 
     assert broken(last_day(tmp_path, regions(2), lambda day, rows: regions(8)(rows))) == {}
+
+
+@pytest.mark.parametrize(("usual", "fault"), [("web", "unknown"), ("web", "WEB"), ("unknown", "Unknown ")])
+def test_a_fault_in_a_constant_label_is_resolved_when_it_is_mended(tmp_path, usual, fault):
+    results = replay(tmp_path, lambda day, rows: rows.assign(channel=fault if day == 14 else usual), days=16)
+    states = [[own.state for own in result.incidents if own.kind == "broken"] for result in results]
+    assert states == [["new"], ["resolved"]]

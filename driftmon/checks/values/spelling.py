@@ -54,11 +54,11 @@ def statistics(
 
 def tests(windows: Windows) -> Iterator[Test]:
     live, rows = windows.live, windows["rows"]
-    if live.get("placeholders"):
+    if "placeholders" in live:  # also when there are none: a constant label has no other test to show it mended
         named = f"such as {words.label(live['placeholder'])}" if "placeholder" in live else "for a missing value"
         shares = windows["placeholders"]
-        if least := fill_sizes(usual_of(shares), FOREIGN):
-            yield share_test("placeholder", shares, rows, least, f"values are a placeholder {named}", early="warn")
+        least = fill_sizes(usual_of(shares), FOREIGN) or (1.0, None)
+        yield share_test("placeholder", shares, rows, least, f"values are a placeholder {named}", early="warn")
     if live.get("respelt"):
         what = f"values are a new spelling of {words.label(live['spelling'])}, which is gone"
         # Chance may explain a single row, unless no window has had any stray label.
