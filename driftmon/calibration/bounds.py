@@ -4,30 +4,28 @@ A window's value is the usual one, plus a normal sampling error whose variance i
 that follows Student's t. Only the upper side is modelled, so to bound a fall, negate the values.
 """
 
-from functools import lru_cache
+import math
+from collections.abc import Iterable, Sequence
+from itertools import repeat
 from statistics import NormalDist
 
-import numpy as np
-from numpy.typing import ArrayLike
-
 from driftmon.calibration.constants import SOUND_SHARE, TAIL_DEGREES
-from driftmon.columns import Floats
 
 _NORMAL = NormalDist()
 
 
 def upper_bound(
-    past: Floats,
-    variances: ArrayLike,
-    variance: ArrayLike,
+    past: Sequence[float],
+    variances: Iterable[float],
+    variance: float,
     alpha: float,
-    least: ArrayLike = 0.0,
-    trusted: ArrayLike = False,
-) -> Floats:
-    """Return the value that the next window passes with probability `alpha`, for each row of `past`.
+    least: float = 0.0,
+    trusted: Iterable[bool] | bool = False,
+) -> float:
+    """Return the value that the next window passes with probability `alpha`.
 
-    `past` has one column for each earlier window, with NaN where it has no value. `variances` are those values'
-    sampling variances, and `variance` is the next window's. The bound is
+    `past` has each earlier window's value, or NaN where it has none. `variances` are those values' sampling variances,
+    and `variance` is the next window's. The bound is
 
         median + max(least, sqrt((t * tau)² + z² * (variance + mean(variances) / windows)))
 
@@ -37,40 +35,34 @@ def upper_bound(
     Windows that are not `trusted` may hold faults. They are admitted from the lowest up (a forward search). Once three
     quarters are in, the first that passes the bound of those before it is left out, with all above it.
 
-    >>> steady = np.array([5.0, 5.0, 90.0, 5.0, 5.0, 5.0, 5.0, 5.0])
-    >>> float(upper_bound(steady, 0.0, 0.0, 0.001, least=1.0))
+    >>> upper_bound([5, 5, 90, 5, 5, 5, 5, 5], [0] * 8, 0, 0.001, least=1)
     6.0
     """
-    shape, past = past.shape[:-1], past.reshape(-1, past.shape[-1])
-    rows, taken, z = np.arange(len(past)), np.arange(1, past.shape[1] + 1), -_NORMAL.inv_cdf(alpha)
-    centre, known = median(past), past == past
-    count, vouched = known.sum(1), known & np.asarray(trusted, bool)
-    rises = np.maximum(past - centre[:, None], 0)
-    order = rows[:, None], np.where(vouched, -1, rises).argsort(kind="stable")
-    rises, noise = rises[order], np.where(known, variances, 0.0)[order]
+    # For a few dozen windows, plain Python is several times as fast as NumPy.
+    centre, z = median(past), -_NORMAL.inv_cdf(alpha)
+    given = zip(past, variances, repeat(trusted) if isinstance(trusted, bool) else trusted, strict=False)
+    windows = sorted((not sound, value - centre, noise) for value, noise, sound in given if value == value)
+    if not windows:
+        return math.nan
+    taken, excess, enough = 0, 0.0, SOUND_SHARE * len(windows)
 
-    effects = _squared_quantiles(z, len(taken)) * np.maximum((2 * rises**2 - noise).cumsum(1) / taken, 0)
-    last, floor = taken >= count[:, None], np.asarray(least, float)
-    passed = rises[:, 1:] > np.maximum(floor[..., None], np.sqrt(effects[:, :-1] + z**2 * noise[:, 1:]))
-    last[:, :-1] |= passed & (taken[:-1] >= np.maximum(SOUND_SHARE * count, vouched.sum(1))[:, None])
-    sampling = z**2 * (np.asarray(variance, float) + noise.sum(1) / np.maximum(count, 1) ** 2)
-    return np.asarray(centre + np.maximum(floor, np.sqrt(effects[rows, last.argmax(1)] + sampling))).reshape(shape)
+    def effect() -> float:
+        return student_quantile(z, min(max(taken - 1, 3), TAIL_DEGREES)) ** 2 * max(excess / taken, 0)
 
-
-@lru_cache(maxsize=256)  # most checks of a window have the same
-def _squared_quantiles(z: float, windows: int) -> Floats:
-    """Return the square of Student's quantile, for a bound from each number of windows up to this one."""
-    return student_quantile(z, np.arange(windows).clip(3, TAIL_DEGREES)) ** 2
+    for doubtful, rise, noise in windows:
+        if doubtful and taken >= enough and rise > least and rise > math.sqrt(effect() + z * z * noise):
+            break
+        taken, excess = taken + 1, excess + (2 * rise * rise if rise > 0 else 0) - noise
+    sampling = z * z * (variance + sum(own[2] for own in windows) / len(windows) ** 2)
+    return centre + max(least, math.sqrt(effect() + sampling))
 
 
-def median(values: Floats) -> Floats:
-    """Return the median along the last axis, leaving out NaN. Unlike np.nanmedian, it is quick and never warns."""
-    ordered = np.sort(values.reshape(-1, values.shape[-1]))
-    rows, count = np.arange(len(ordered)), (ordered == ordered).sum(1)
-    return np.asarray(ordered[rows, (count - 1) // 2] / 2 + ordered[rows, count // 2] / 2).reshape(values.shape[:-1])
+def median(values: Iterable[float]) -> float:
+    """Return the median of the values that are not NaN, or NaN if there are none."""
+    known = sorted([own for own in values if own == own])
+    return known[(len(known) - 1) // 2] / 2 + known[len(known) // 2] / 2 if known else math.nan
 
 
-def student_quantile(z: float, degrees: ArrayLike) -> Floats:
+def student_quantile(z: float, degrees: int) -> float:
     """Approximate the quantile of Student's t that has the same tail probability as the normal quantile `z`."""
-    freedom = np.asarray(degrees, float)
-    return np.asarray(np.sqrt(freedom * np.expm1(z**2 * (freedom - 1.5) / (freedom - 1) ** 2)))
+    return math.sqrt(degrees * math.expm1(z * z * (degrees - 1.5) / (degrees - 1) ** 2))

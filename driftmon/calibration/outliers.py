@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from driftmon.calibration.bounds import upper_bound
+from driftmon.calibration.bounds import median, upper_bound
 from driftmon.calibration.constants import MIN_WINDOWS, MOST_SPELLS, OUTLIER_ALPHA
 from driftmon.calibration.evidence import FittedTest, TestResult
 from driftmon.summaries.merging import merge_summaries
@@ -40,10 +40,10 @@ def without_outliers(
 
 def _outliers(test: FittedTest[Any]) -> list[int]:
     """Return the windows that lie critically far beyond what the others predict, unless that keeps happening."""
-    scores, variances = test.variation.scores, test.variation.null_variances
+    scores, variances = test.variation.scores, test.variation.null_variances.tolist()
     if len(scores) < MIN_WINDOWS or scores.max() < test.bounds.critical:
         return []
-    far = scores > upper_bound(scores, variances, float(np.median(variances)), OUTLIER_ALPHA, test.bounds.critical)
+    far = scores > upper_bound(scores.tolist(), variances, median(variances), OUTLIER_ALPHA, test.bounds.critical)
     spells = np.count_nonzero(np.diff(far, prepend=False) & far)
     return np.flatnonzero(far).tolist() if spells <= min(MOST_SPELLS, max(1, len(scores) // 7 - 1)) else []
 

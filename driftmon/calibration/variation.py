@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
@@ -44,7 +45,7 @@ class Variation:
     @property
     def typical(self) -> float:
         """The effect of the median window."""
-        return self._effect(float(median(self.scores))) if self.windows >= MIN_WINDOWS else 0.0
+        return self._effect(median(self.scores.tolist())) if self.windows >= MIN_WINDOWS else 0.0
 
     def bound(self, alpha: float) -> float:
         """Return the score that a sound window of endless rows would pass with probability `alpha`.
@@ -54,8 +55,8 @@ class Variation:
         if self.windows < MIN_WINDOWS:
             return 0.0
         if alpha not in self._bounds:
-            score = upper_bound(self.scores, self.null_variances, 0.0, alpha, trusted=True)
-            self._bounds[alpha] = self._effect(float(score))
+            score = upper_bound(self.scores.tolist(), self.null_variances.tolist(), 0.0, alpha, trusted=True)
+            self._bounds[alpha] = self._effect(score)
         return self._bounds[alpha]
 
     @cached_property
@@ -64,7 +65,7 @@ class Variation:
 
     @cached_property
     def _noise(self) -> float:
-        return float(median(self.null_means))
+        return median(self.null_means.tolist())
 
     def _effect(self, score: float) -> float:
         """Take sampling noise out of a score. A window's effect and its noise add as squares."""
@@ -78,7 +79,7 @@ def prediction_bound(past: "Sequence[float] | Floats", deviation: float, alpha: 
     """
     if len(past) < MIN_WINDOWS - 1:
         return 0.0
-    return float(upper_bound(np.asarray(past), deviation**2, deviation**2, alpha, trusted=trusted))
+    return upper_bound(list(map(float, past)), repeat(deviation**2), deviation**2, alpha, trusted=trusted)
 
 
 def rest_of(means: Floats, rows: Floats) -> tuple[Floats, Floats]:

@@ -10,7 +10,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from driftmon.calibration.bounds import upper_bound
+from driftmon.calibration.bounds import median, upper_bound
 from driftmon.calibration.constants import (
     COVERAGE_NEEDED,
     CRITICAL_RARITY,
@@ -181,8 +181,8 @@ def _window_effect(metric: str, windows: Windows, alpha: float) -> float:
     """Return by how much a window's own character makes a metric worse, with probability `alpha`."""
     if len(windows) < MIN_WINDOWS:
         return 0.0
-    harms = np.array([METRICS[metric].harm(value, 0.0) for value, _ in windows])
-    return float(upper_bound(harms, [variance for _, variance in windows], 0.0, alpha) - np.median(harms))
+    harms = [METRICS[metric].harm(value, 0.0) for value, _ in windows]
+    return upper_bound(harms, [variance for _, variance in windows], 0.0, alpha) - median(harms)
 
 
 def interval(metric: str, value: float, deviation: float) -> list[float]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, tzinfo
 from functools import cached_property, lru_cache
-from statistics import NormalDist
+from statistics import NormalDist, median_low
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -114,36 +114,30 @@ class Windows:
         if not ready:
             return self._learning if offered else NOTHING_YET
         # A test under its least size cannot alarm, so of those only the nearest needs thresholds, to be shown.
-        sizes = [test.scale.score(test.values[-1], usual) / test.least[0] for test, usual in ready]
-        run, usual = zip(
-            *(own for own, size in zip(ready, sizes, strict=True) if size >= min(0.999, max(sizes))), strict=True
-        )
-        return list(map(self._outcome, run, usual, self._bounds(run, usual)))
+        sizes = [test.scale.score(float(test.values[-1]), usual) / test.least[0] for test, usual in ready]
+        least = min(0.999, max(sizes))
+        return [self._outcome(*own) for own, size in zip(ready, sizes, strict=True) if size >= least]
 
     @property
     def _learning(self) -> str:
         return f"How windows vary is still being learnt, from {self.known} recent ones of the {KNOWN_WINDOWS} needed."
 
-    def _bounds(self, tests: Sequence[Test], usual: Sequence[float]) -> list[float]:
-        """Return each test's prediction bound, on its transformed scale."""
-        values = np.array([test.scale.forward(test.values) for test in tests])
-        variances = np.array([test.variances for test in tests])
-        variances[~np.isfinite(variances)] = 0
-        past, centres = values[:, :-1], median(values[:, :-1])
+    def _bound(self, test: Test, usual: float) -> float:
+        """Return a test's prediction bound, on its transformed scale."""
+        past: list[float] = test.scale.forward(test.values[:-1]).tolist()
+        *variances, variance = (own if math.isfinite(own) else 0.0 for own in test.variances.tolist())
         # A reference's window is left out as a fault only if it would have alarmed, so the least size counts here too.
-        least = [t.scale.forward(t.scale.value(t.least[0], own)) for t, own in zip(tests, usual, strict=True)]
-        bounds = upper_bound(
-            past, variances[:, :-1], variances[:, -1], self.recent.alpha, least - centres, self.trusted
-        )
+        centre, least = median(past), float(test.scale.forward(test.scale.value(test.least[0], usual)))
+        bound = upper_bound(past, variances, variance, self.recent.alpha, least - centre, self.trusted.tolist())
         # What most windows at this time of the week or day have shown is their habit, however rare it is among all.
         if self.alike and self.learnt:
-            habits = np.sort(np.fmax(past[:, self.alike], -np.inf))[:, (len(self.alike) - 1) // 2] - centres
-            bounds += np.where(habits > (bounds - centres) / 2, habits, 0)
-        return list(bounds.tolist())
+            habit = median_low(-math.inf if math.isnan(past[at]) else past[at] for at in self.alike) - centre
+            return bound + habit if habit > (bound - centre) / 2 else bound
+        return bound
 
-    def _outcome(self, test: Test, usual: float, bound: float) -> Outcome:
+    def _outcome(self, test: Test, usual: float) -> Outcome:
         live, early = float(test.values[-1]), not self.learnt
-        learnt = test.scale.score(test.scale.back(bound), usual)
+        learnt = test.scale.score(test.scale.back(self._bound(test, usual)), usual)
         if test.capped and len(past := test.values[:-1]) >= SOUND_WINDOWS / 2:
             chance = test.scale.forward(usual) - NormalDist().inv_cdf(self.recent.alpha) * math.sqrt(test.variances[-1])
             record = RECORD_RATIO * test.scale.score(float(np.fmax.reduce(past)), usual)
@@ -176,7 +170,11 @@ class Windows:
 
     def _total_is_rare(self, test: Test) -> bool:
         """Say whether a share of 1 passes a more lenient bound, and no window that was found sound has reached it."""
-        past, noise, alpha = SHARE.forward(test.values[:-1]), test.variances, math.sqrt(self.recent.alpha)
+        past, noise, alpha = (
+            SHARE.forward(test.values[:-1]).tolist(),
+            test.variances.tolist(),
+            math.sqrt(self.recent.alpha),
+        )
         bound = upper_bound(past, noise[:-1], noise[-1], alpha, trusted=self.trusted)
         return bool(bound < math.pi / 2 and not (test.values[:-1][self.trusted] >= 1).any())
 
@@ -218,13 +216,12 @@ def saying(sentence: str) -> Callable[[float, float], str]:
 
 def usual_of(values: Floats) -> float:
     """Return the median of the recent windows' values, which is NaN if they have none."""
-    known = sorted(own for own in values[:-1].tolist() if own == own)  # quicker than NumPy for so few
-    return float(known[(len(known) - 1) // 2] / 2 + known[len(known) // 2] / 2) if known else math.nan
+    return median(values.tolist()[:-1])
 
 
 def upper_quartile(values: Floats) -> float:
     """Return the largest of the recent windows' values, once those that may be faults are set aside."""
-    ordered = np.sort(values[:-1][np.isfinite(values[:-1])])
+    ordered = sorted(filter(math.isfinite, values.tolist()[:-1]))
     return float(ordered[math.ceil(SOUND_SHARE * len(ordered)) - 1])
 
 

@@ -158,7 +158,7 @@ def _empty_hours(windows: Windows, start: datetime, end: datetime, details: Stat
     timed = [own["bins"] for own in windows.statistics[:-1] if "bins" in own]
     if "bins" not in windows.live or not timed:
         return
-    usual = median(np.array(timed).T)
+    usual = np.array([median(part) for part in zip(*timed, strict=True)])
     lost = np.array([usual[own["empty"]].sum() if "bins" in own else np.nan for own in windows.statistics])
     empty = [part for part in windows.live["empty"] if usual[part]]
 

@@ -142,7 +142,7 @@ def validate(model: type[S], document: Mapping[str, Any], file: str = "") -> tup
     """Return the settings and their problems. Bad keys are left out, so that the others can still be checked."""
     context = {"name": str(document.get("name"))}
     with suppress(ValueError):
-        context["timezone"] = known_zone(str(document.get("timezone")))
+        context["timezone"] = known_zone(str(document.get("timezone", "UTC")))
     placeholders = {key: value for key, value in _PLACEHOLDERS.items() if key in model.spellings()}
     problems: list[Problem] = []
     good = document

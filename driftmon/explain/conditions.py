@@ -93,7 +93,8 @@ class NumberColumn:
         known = np.isfinite(self.values)
         ordered = np.sort(self.values[known & self.live])
         edges = np.unique(ordered[:: 1 + len(ordered) // CELLS])
-        return edges, np.where(known, edges[1:].searchsorted(self.values, "right"), len(edges))
+        cells = (edges[1:, None] <= self.values).sum(axis=0, dtype=np.uint8)  # with few edges, quicker than a search
+        return edges, np.where(known, cells, np.uint8(len(edges)))
 
     def rows(self, condition: Condition) -> Mask:
         return condition.of_numbers(self.values)

@@ -12,6 +12,7 @@ import numpy as np
 from driftmon.columns import Floats, Ints
 
 BLOCK = 16_384  # rows at a time, so that the temporaries stay in the processor's cache
+RUN = 64  # values that are summed together. Two like samples of a million seldom cross within so few.
 
 
 def sorted_distance(
@@ -27,7 +28,9 @@ def sorted_distance(
     if u_weights is None and v_weights is None:
         # The masses are whole numbers times a power of two, so they are exact, and their total is divided out last.
         total, exponent = math.frexp(len(u) * len(v))
-        moves = _even_moves(u, v, 2.0**-exponent)
+        unit = 2.0**-exponent
+        summed = p == 1 and len(u) > BLOCK and max(-u[0], -v[0], u[-1], v[-1]) < 1e290
+        moves = _summed_moves(u, v, unit) if summed else _even_moves(u, v, unit, np.arange(len(u)))
     else:
         source, target, mass, total = _unscaled_plan(
             np.ones(len(u)) if u_weights is None else u_weights, np.ones(len(v)) if v_weights is None else v_weights
@@ -79,17 +82,33 @@ def _pooled_against(long: Floats, short: Floats, weights: Floats | None) -> tupl
     return means, sizes.astype(np.float64)
 
 
-def _even_moves(long: Floats, short: Floats, unit: float) -> Iterator[tuple[Floats, Floats]]:
-    """Yield the distances and masses of the optimal plan between unweighted samples, a block at a time.
+def _summed_moves(long: Floats, short: Floats, unit: float) -> Iterator[tuple[Floats, Floats]]:
+    """Yield moves that cost as much as `_even_moves` for p = 1, with most runs of values moved as one.
+
+    Where one quantile function stays above the other, the area between them is the difference of their integrals.
+    """
+    n, m = len(long), len(short)
+    runs = long[: (n - 1) // RUN * RUN].reshape(-1, RUN)
+    partners, parts = np.divmod(np.arange(len(runs) + 1) * (RUN * m), n)
+    ends, lows, highs = short[partners], runs[:, 0], runs[:, -1]
+    # Runs that lie close together are left to the exact plan, since their difference would lose its digits.
+    apart = np.maximum(ends[:-1] - highs, lows - ends[1:]) > 1e-6 * np.maximum(-lows, highs)
+    sums = np.add.reduceat(short, partners)[:-1] * (n / m) + np.diff(ends * (parts / m))
+    yield np.abs(np.einsum("ij->i", runs) - sums)[apart], np.full(np.count_nonzero(apart), m * unit)
+    rest = (np.flatnonzero(np.append(~apart, True))[:, None] * RUN + np.arange(RUN)).ravel()
+    yield from _even_moves(long, short, unit, rest[: rest.searchsorted(n)])
+
+
+def _even_moves(long: Floats, short: Floats, unit: float, rows: Ints) -> Iterator[tuple[Floats, Floats]]:
+    """Yield the distances and masses that the optimal plan gives these rows of the longer sample, a block at a time.
 
     The whole mass is n·m times `unit`, and value i of the longer sample spans [i·m, (i+1)·m) of those. So it meets at
     most two values of the shorter one, and index arithmetic finds them without a search.
     """
     n, m = len(long), len(short)
-    steps = np.arange(1, min(n, BLOCK) + 1) * m
-    for first in range(0, n, BLOCK):
-        values = long[first : first + BLOCK]
-        ends = steps[: len(values)] + (first * m - 1)
+    for first in range(0, len(rows), BLOCK):
+        some = rows[first : first + BLOCK]
+        values, ends = long.take(some), some * m + (m - 1)
         partner = ends // n
         ends -= partner * n - 1
         overlap = np.minimum(ends, m, out=ends) * unit

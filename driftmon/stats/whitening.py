@@ -9,21 +9,14 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from driftmon.columns import Floats
+from driftmon.columns import Floats, Ints
 
 RIDGE = 0.05  # keeps rounding in nearly collinear columns from being blown up into a change
 CLIP = 2.0  # in each dimension of a distance between rows: the heavy tails of real columns would only add noise
 ANCHORS = 512
 FILL_STEPS = 6
-
-
-class Projection(NamedTuple):
-    """The projections of n rows of d dimensions."""
-
-    whitened: Floats  # (n, d)
-    filled: Floats  # (n, d): the rows, with their gaps filled
-    residuals: Floats  # (n, d): how far each dimension lies from what the other columns imply
 
 
 @dataclass(frozen=True)
@@ -37,16 +30,16 @@ class Whitening:
 
     @classmethod
     def fit(cls, rows: Floats, columns: Sequence[slice], deviations: Floats) -> Self:
-        """Fit on standardised rows with NaN for gaps. Each slice is one column's dimensions, of these deviations."""
+        """Fit on standardised rows, and fill their gaps. Each slice is one column's dimensions, of these deviations."""
         ridge = RIDGE + rows.shape[1] / len(rows)  # the fewer rows to a column, the less their covariance is trusted
-        gaps = np.isnan(rows)
-        filled = np.where(gaps, np.float32(0), rows)
+        gaps = Gaps.take_from(rows)
+        covariance, gappy = np.asarray(rows.T @ rows / len(rows)), gaps.columns
         # Gaps weaken the covariance that fills them, so many gaps take a second round.
-        for _ in range(int(gaps.any()) + int(gaps.mean(axis=0).max() > 0.1)):
-            filled = fill_gaps(
-                rows, np.linalg.inv(_covariance(filled) + ridge * np.eye(rows.shape[1], dtype=np.float32))
-            )
-        variances, axes = np.linalg.eigh(_covariance(filled))
+        for _ in range(bool(len(gappy)) + int(gaps.mask.sum(axis=0).max(initial=0) > 0.1 * len(rows))):
+            gaps.fill(rows, np.linalg.inv(covariance + ridge * np.eye(rows.shape[1], dtype=np.float32)))
+            covariance[gappy] = rows[:, gappy].T @ rows / len(rows)
+            covariance[:, gappy] = covariance[gappy].T
+        variances, axes = np.linalg.eigh(covariance)
 
         def power(added: float, exponent: float) -> Floats:
             return np.asarray((axes * (variances.clip(0) + added) ** exponent) @ axes.T, np.float32)
@@ -58,10 +51,6 @@ class Whitening:
             own_effect[own, own] = to_residuals[own, own]
         return cls(precision, power(ridge, -0.5), to_residuals, own_effect)
 
-    def project(self, rows: Floats) -> Projection:
-        filled = fill_gaps(rows, self.precision)
-        return Projection(filled @ self.whitener, filled, filled @ self.to_residuals)
-
     def links(self) -> Floats:
         """Return the absolute partial correlation of each pair of dimensions."""
         scale = np.sqrt(np.diag(self.precision))
@@ -71,47 +60,53 @@ class Whitening:
 def nearest_distances(rows: Floats, anchors: Floats) -> Floats:
     """Return each row's distance to the nearest anchor. Neither is whitened, or a thin direction would decide which."""
     anchors = anchors.clip(-CLIP, CLIP)
-    halves, squares = np.einsum("ij,ij->i", anchors, anchors)[:, None] / 2, np.empty(len(rows), np.float32)
+    # With these extra coordinates, a product is (|row|² - distance²) / 2.
+    anchors = np.column_stack([anchors, np.einsum("ij,ij->i", anchors, anchors) / -2])
+    extended, squares = np.ones((anchors.shape[1], ANCHORS), np.float32), np.empty(len(rows), np.float32)
     for first in range(0, len(rows), ANCHORS):  # so that the products stay in the processor's cache
-        some = rows[first : first + ANCHORS].clip(-CLIP, CLIP)
-        products = anchors @ some.T
-        products -= halves
-        squares[first : first + len(some)] = np.einsum("ij,ij->i", some, some) - 2 * products.max(axis=0)
+        some = rows[first : first + ANCHORS].T
+        some = some.clip(-CLIP, CLIP, out=extended[:-1, : some.shape[1]])
+        nearest = (anchors @ extended[:, : some.shape[1]]).max(axis=0)
+        squares[first : first + ANCHORS] = np.einsum("ij,ij->j", some, some) - 2 * nearest
     return np.asarray(np.sqrt(np.maximum(squares, 0)))
 
 
-def fill_gaps(rows: Floats, precision: Floats) -> Floats:
-    """Give each gap the value that the rest of its row implies, so that a gap breaks no relation.
+class Gaps(NamedTuple):
+    """The columns of a matrix that have gaps, and which of their values are missing."""
 
-    That value minimises row · precision · row. Conjugate gradients solve all the rows' systems at once.
-    """
-    gaps = np.isnan(rows)
-    gappy_rows, gappy_columns = np.flatnonzero(gaps.any(axis=1)), np.flatnonzero(gaps.any(axis=0))
-    if not len(gappy_rows):
-        return rows
-    filled = np.where(gaps, np.float32(0), rows)
-    place = np.ix_(gappy_rows, gappy_columns)
-    free, pull = gaps[place], precision[:, gappy_columns].astype(np.float32)
-    remainder: Floats = -(filled[gappy_rows] @ pull) * free
-    direction = remainder
-    values: Floats = np.zeros_like(remainder)
-    size = _row_dot(remainder, remainder)
-    for _ in range(min(FILL_STEPS, int(free.sum(axis=1).max()))):
-        pushed = (direction @ pull[gappy_columns]) * free
-        step = size / (_row_dot(direction, pushed) + 1e-20)
-        values, remainder = values + step * direction, remainder - step * pushed
-        size, previous = _row_dot(remainder, remainder), size
-        direction = remainder + size / (previous + 1e-20) * direction
-    filled[place] += values
-    return filled
+    columns: Ints
+    mask: NDArray[np.bool_]
+
+    @classmethod
+    def take_from(cls, rows: Floats) -> Self:
+        """Find the NaN in a matrix, and replace them with 0."""
+        columns = np.flatnonzero(np.isnan(np.ones(len(rows), np.float32) @ rows))
+        mask = np.isnan(some := rows[:, columns])
+        rows[:, columns] = np.where(mask, 0, some)
+        return cls(columns, mask)
+
+    def fill(self, rows: Floats, precision: Floats) -> None:
+        """Give each gap the value that the rest of its row implies, so that a gap breaks no relation.
+
+        That value minimises row · precision · row. Conjugate gradients solve all the rows' systems at once.
+        """
+        gappy = np.flatnonzero(self.mask.any(axis=1))
+        free, pull = self.mask[gappy], precision[:, self.columns].astype(np.float32)
+        remainder: Floats = -(rows @ pull)[gappy] * free
+        direction = remainder
+        values: Floats = np.zeros_like(remainder)
+        size = _row_dot(remainder, remainder)
+        for _ in range(min(FILL_STEPS, int(free.sum(axis=1).max(initial=0)))):
+            pushed = (direction @ pull[self.columns]) * free
+            step = size / (_row_dot(direction, pushed) + 1e-20)
+            values, remainder = values + step * direction, remainder - step * pushed
+            size, previous = _row_dot(remainder, remainder), size
+            direction = remainder + size / (previous + 1e-20) * direction
+        rows[np.ix_(gappy, self.columns)] += values
 
 
 def _row_dot(a: Floats, b: Floats) -> Floats:
     return np.asarray(np.einsum("ij,ij->i", a, b)[:, None])
-
-
-def _covariance(rows: Floats) -> Floats:
-    return np.asarray(rows.T @ rows / len(rows))
 
 
 def _residual_map(precision: Floats, block: slice, deviations: Floats) -> Floats:

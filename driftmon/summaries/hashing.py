@@ -1,7 +1,8 @@
 """Hashes of whole rows, kept as bottom-k sketches, which show duplicated rows and copied windows."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 from threading import Lock
 from typing import Any, Self
 from zlib import crc32
@@ -74,12 +75,8 @@ class RowHasher:
             if name in self._added:
                 return
             self._added.add(name)
-        values: NDArray[Any] = label_hashes(column) if isinstance(column, Labels) else column.values
-        if values.ndim == 2:  # a vector's length along a random direction tells it from any other
-            values = np.einsum("ij,j", values, np.random.default_rng(0).random(values.shape[1]))
         multiplier = scramble(np.array([crc32(name.encode()) + 1])) | np.uint64(1)
-        for first in range(0, len(values), BLOCK):
-            terms = _bits(values[first : first + BLOCK])
+        for first, terms in zip(count(0, BLOCK), _blocks(column)):
             terms *= multiplier
             with self._lock:
                 self._sums[first : first + BLOCK] += terms
@@ -93,6 +90,18 @@ class RowHasher:
             timed = sketch if self._times is None else RowSketch.of(hashes)
             found[period] = RowSketches(sketch, timed, int(scramble(hashes + self._rest[rows]).sum()))
         return found
+
+
+def _blocks(column: Column) -> Iterator[Ints]:
+    """Yield 64 bits for each row, a block at a time, so that they stay in the processor's cache."""
+    starts = range(0, len(column.codes if isinstance(column, Labels) else column.values), BLOCK)
+    if isinstance(column, Labels):
+        hashes = label_hashes(Labels(np.arange(len(column.names) + 1), column.names))
+        return (hashes.take(column.codes[first : first + BLOCK]) for first in starts)
+    values = column.values
+    if values.ndim == 2:  # a vector's length along a random direction tells it from any other
+        values = np.einsum("ij,j", values, np.random.default_rng(0).random(values.shape[1]))
+    return (_bits(values[first : first + BLOCK]) for first in starts)
 
 
 def _bits(values: NDArray[Any]) -> Ints:

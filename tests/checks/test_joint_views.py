@@ -12,7 +12,7 @@ from driftmon.checks.joint.blocks import BLOCK_DIMENSIONS, related_blocks
 from driftmon.checks.joint.crossfit import CrossFit
 from driftmon.checks.joint.views import view_tests
 from driftmon.columns import Labels, Numbers
-from driftmon.stats.whitening import RIDGE, Whitening, fill_gaps, nearest_distances
+from driftmon.stats.whitening import RIDGE, Gaps, Whitening, nearest_distances
 from driftmon.summaries.observed import intraclass_correlation
 from driftmon.workers import Workers
 
@@ -24,7 +24,8 @@ def rows(count, seed=0):
 
 
 def test_a_gap_is_filled_with_its_conditional_mean():
-    filled = fill_gaps(np.array([[np.nan, 1, -2], [np.nan, np.nan, 2]], np.float32), np.linalg.inv(COVARIANCE))
+    filled = np.array([[np.nan, 1, -2], [np.nan, np.nan, 2]], np.float32)
+    Gaps.take_from(filled).fill(filled, np.linalg.inv(COVARIANCE))
     assert filled[0, 0] == pytest.approx(COVARIANCE[0, 1:] @ np.linalg.solve(COVARIANCE[1:, 1:], [1, -2]), abs=1e-5)
     assert filled[1] == pytest.approx([0.6, 1, 2], abs=1e-5)
 
@@ -32,13 +33,14 @@ def test_a_gap_is_filled_with_its_conditional_mean():
 def test_a_residual_is_that_of_a_ridge_regression_and_stretches_no_whitened_distance():
     fitted, other = rows(4000), rows(200, 1)
     blocks = [slice(at, at + 1) for at in range(3)]
-    found = Whitening.fit(fitted, blocks, np.ones(3)).project(other)
+    fit = Whitening.fit(fitted, blocks, np.ones(3))
+    whitened, residuals = other @ fit.whitener, other @ fit.to_residuals
     ridged = fitted.T @ fitted / 4000 + (RIDGE + 3 / 4000) * np.eye(3)
     slopes = np.linalg.solve(ridged[1:, 1:], ridged[1:, 0])
     expected = (other[:, 0] - other[:, 1:] @ slopes) / np.sqrt(ridged[0, 0] - ridged[0, 1:] @ slopes)
-    assert found.residuals[:, 0] == pytest.approx(expected, abs=1e-4)
-    steps = np.linalg.norm(np.diff(found.whitened, axis=0), axis=1)
-    assert (np.abs(np.diff(found.residuals, axis=0)).max(axis=1) <= steps + 1e-5).all()
+    assert residuals[:, 0] == pytest.approx(expected, abs=1e-4)
+    steps = np.linalg.norm(np.diff(whitened, axis=0), axis=1)
+    assert (np.abs(np.diff(residuals, axis=0)).max(axis=1) <= steps + 1e-5).all()
     nearest = np.linalg.norm(other.clip(-2, 2)[:, None] - fitted[:50].clip(-2, 2), axis=2).min(axis=1)
     assert nearest_distances(other, fitted[:50]) == pytest.approx(nearest, abs=1e-3)
 
@@ -48,7 +50,7 @@ def columns(points):
 
 
 def fitted_views(reference):
-    fit = CrossFit.fit(columns(reference), None, Workers(1).map)
+    fit = CrossFit.fit(columns(reference), None, Workers(1).map)[1].fit
 
     def project(points):
         return fit.project(columns(points), None)[1].take(slice(None), len(points))

@@ -53,6 +53,18 @@ def test_scales_with_its_samples(u, v, factor):
     assert scaled == pytest.approx(abs(factor) * distance(u, v), rel=1e-12, abs=1e-300)
 
 
+@pytest.mark.parametrize("seed", range(24))
+def test_long_samples_match_scipy_however_they_cross_tie_or_lie_far_from_zero(seed):
+    random = np.random.default_rng(seed)
+    rows = 2 * BLOCK + int(random.choice([0, 1, 63, 1000]))
+    offset, shift, digits = (random.choice(own) for own in ([0, -50, 1e6, 1e12], [0, 0.01, 9], [0, 2, 12]))
+    u, v = (
+        np.sort(random.standard_t(3, size).round(digits) + offset + moved)
+        for size, moved in ((rows, 0), (int(rows / random.choice([1, 1.1, 2, 31])), shift))
+    )
+    assert sorted_distance(u, v) == pytest.approx(wasserstein_distance(u, v), rel=1e-10)
+
+
 @pytest.mark.parametrize("sizes", [(3 * BLOCK + 17, BLOCK + 5), (2 * BLOCK, BLOCK), (BLOCK + 1, 1)])
 def test_blocks_join_up(sizes):
     random = np.random.default_rng(1)

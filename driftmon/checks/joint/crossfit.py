@@ -11,7 +11,7 @@ import numpy as np
 from driftmon.checks.joint.blocks import related_blocks
 from driftmon.checks.joint.encoding import Encoder, fit_encoder, row_hashes
 from driftmon.columns import Column, Floats, Ints, Rows
-from driftmon.stats.whitening import ANCHORS, Whitening, fill_gaps, nearest_distances
+from driftmon.stats.whitening import ANCHORS, CLIP, Gaps, Whitening, nearest_distances
 from driftmon.summaries.cells import TOP_BIT
 
 
@@ -38,14 +38,14 @@ class CrossFit:
     @classmethod
     def fit(
         cls, columns: Mapping[str, Column], units: Ints | None, map_folds: Callable[..., Sequence[Any]]
-    ) -> Self | None:
-        """Fit on the reference's sampled rows. Returns None when no column has enough values."""
-        keys = _keys(columns, units)
-        order = np.argsort(keys, kind="stable")
-        _, first, repeats = np.unique(keys[order], return_index=True, return_counts=True)
+    ) -> "tuple[Ints, ProjectedRows] | None":
+        """Fit on the reference's sampled rows, and project them. Returns None when no column has enough values."""
+        order, keys = _sorted_keys(columns, units)
+        first = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
+        repeats = np.diff(first, append=len(keys))
         # A much repeated row is part of the distribution, and no accident of the sample, so both fits may use it.
         common = np.repeat(repeats >= max(30, len(keys) / 100), repeats)
-        second = keys[order] >= TOP_BIT
+        second = keys >= TOP_BIT
         chosen = [mask if mask.sum() > 1 else np.ones_like(mask) for mask in (second | common, ~second | common)]
         encoder = fit_encoder(columns, [order[mask] for mask in chosen])
         if not encoder.parts:
@@ -53,23 +53,24 @@ class CrossFit:
         points = encoder.encode(columns, order)
         members = related_blocks(points, encoder.widths)
         encoders = [Encoder([encoder.parts[index] for index in own]) for own in members]
-        spans = encoder.dimensions_of("number", "indicator", "vector")
+        if len(members) > 1:
+            spans = encoder.dimensions_of("number", "indicator", "vector")
+            points = points.T[np.r_[tuple(spans[index] for own in members for index in own)]].T
+            encoder = Encoder([part for own in encoders for part in own.parts])
+        places = list(starmap(slice, pairwise(np.cumsum([0, *(sum(own.widths) for own in encoders)]).tolist())))
 
         def fitted(fold: int) -> tuple[list[Whitening], Floats]:
-            rows: Floats = points[chosen[fold]] * encoder.used(fold)
-            whitenings, anchors = [], []
-            distinct = (np.cumsum(chosen[fold]) - 1)[first[chosen[fold][first]][:ANCHORS]]
-            for indices, own in zip(members, encoders, strict=True):
-                dimensions: Ints = np.r_[tuple(spans[at] for at in indices)]
-                some = rows if len(members) == 1 else rows.take(dimensions, axis=1)
-                whitenings.append(Whitening.fit(some, own.dimensions_of("number", "indicator"), own.deviations))
-                anchors.append(fill_gaps(some[distinct], whitenings[-1].precision))
-            return whitenings, np.hstack(anchors)
+            rows = points.T.compress(chosen[fold], axis=1).T
+            rows[:, encoder.unused(fold)] = 0
+            whitenings = [
+                Whitening.fit(rows[:, place], own.dimensions_of("number", "indicator"), own.deviations)
+                for place, own in zip(places, encoders, strict=True)
+            ]
+            return whitenings, rows[(np.cumsum(chosen[fold]) - 1)[first[chosen[fold][first]][:ANCHORS]]]
 
         whitenings, anchors = zip(*map_folds(fitted, (0, 1)), strict=True)
-        ends = np.cumsum([0, *(sum(own.widths) for own in encoders)]).tolist()
-        blocks = map(Block, starmap(slice, pairwise(ends)), zip(*whitenings, strict=True))
-        return cls(Encoder([part for own in encoders for part in own.parts]), list(blocks), anchors, map_folds)
+        fit = cls(encoder, list(map(Block, places, zip(*whitenings, strict=True))), anchors, map_folds)
+        return order, fit._projected(points, keys)
 
     def project(self, columns: Mapping[str, Column], units: Ints | None) -> "tuple[Ints, ProjectedRows]":
         """Whiten each row, and find its residuals, with the fit that was made without it.
@@ -77,23 +78,34 @@ class CrossFit:
         Rows are first sorted by a hash of their content, which decides their fold, so that their order in the file
         does not matter. Returns that sorting as row numbers, and the sorted rows' values.
         """
-        keys = _keys(columns, units)
-        order, middle = np.argsort(keys, kind="stable"), np.count_nonzero(keys < TOP_BIT)
-        points = self.encoder.encode(columns, order)
-        whitened, residuals, neighbour = np.empty_like(points), np.empty_like(points), np.empty(len(points), np.float32)
+        order, keys = _sorted_keys(columns, units)
+        return order, self._projected(self.encoder.encode(columns, order), keys)
 
-        def fill(fold: int) -> None:
-            rows = slice(middle, None) if fold else slice(middle)
-            points[rows] *= self.encoder.used(fold)
-            gaps = np.isnan(points[rows])
-            for block in self.blocks:
-                at = rows, block.dimensions
-                whitened[at], points[at], residuals[at] = block.whitenings[fold].project(points[at])
-            residuals[rows][gaps] = np.nan
-            neighbour[rows] = nearest_distances(points[rows], self.anchors[fold])
+    def _projected(self, points: Floats, keys: Ints) -> "ProjectedRows":
+        middle = np.count_nonzero(keys < TOP_BIT)
+        whitened, own_effect, other_effects = (np.empty(points.shape, np.float32) for _ in range(3))
+        residuals = np.empty((len(self.columns), len(points)), np.float32)
+        radius, clipped_radius, neighbour = np.empty((3, len(points)), np.float32)
+        starts = [own.start for own in self.columns]
 
-        self.map(fill, (0, 1))
-        return order, ProjectedRows(self, points, whitened, residuals, neighbour)
+        def fill(rows: slice) -> None:
+            fold, some = int(rows.start >= middle), points[rows]
+            gaps = np.isnan(some.T[starts])
+            some[:, self.encoder.unused(fold)] = 0
+            for place, whitenings in self.blocks:
+                fit, block, at = whitenings[fold], some[:, place], (rows, place)
+                Gaps.take_from(block).fill(block, fit.precision)
+                np.matmul(block, fit.whitener, out=whitened[at])
+                np.matmul(block, fit.to_residuals, out=other_effects[at])
+                np.matmul(block, whitenings[0].own_effect, out=own_effect[at])
+            residuals[:, rows] = np.where(gaps, np.nan, self.by_column(other_effects[rows]))
+            other_effects[rows] -= own_effect[rows]
+            radius[rows], clipped_radius[rows] = _lengths(whitened[rows]), _lengths(whitened[rows].clip(-CLIP, CLIP))
+            neighbour[rows] = nearest_distances(some, self.anchors[fold])
+
+        self.map(fill, [slice(0, middle), slice(middle, len(points))])
+        found = Projection(points, whitened, own_effect, other_effects, residuals, radius, clipped_radius, neighbour)
+        return ProjectedRows(self, found, slice(None))
 
     @cached_property
     def columns(self) -> list[slice]:
@@ -105,7 +117,7 @@ class CrossFit:
         found = np.ascontiguousarray(residuals.take([own.start for own in self.columns], axis=1).T)
         for row, own in zip(found, self.columns, strict=True):
             if own.stop - own.start > 1:
-                np.sqrt(np.einsum("ij,ij->i", residuals[:, own], residuals[:, own]), out=row)
+                row[:] = _lengths(residuals[:, own])
         return found
 
     @cached_property
@@ -123,9 +135,8 @@ class CrossFit:
 
     def moved_most(self, reference: "ProjectedRows", live: "ProjectedRows") -> list[str]:
         """Rank columns by the change in their mean and spread, and in their whitened mean, which shows new labels."""
-        means, spreads = (
-            measure(live.points, axis=0) - measure(reference.points, axis=0) for measure in (np.mean, np.std)
-        )
+        before, after = reference.points, live.points
+        means, spreads = (measure(after, axis=0) - measure(before, axis=0) for measure in (np.mean, np.std))
         gaps = np.hypot(means, spreads) + np.abs(live.mean - reference.mean) / 2
         return [self.owner(axis) for axis in np.argsort(-gaps, kind="stable")]
 
@@ -137,46 +148,82 @@ class CrossFit:
         return self.owner(int(links.argmax())) if links.any() else None
 
 
+class Projection(NamedTuple):
+    """What the views look at, for n rows of d dimensions."""
+
+    points: Floats  # (n, d): standardised, with their gaps filled
+    whitened: Floats  # (n, d)
+    own_effect: Floats  # (n, d): the part of each residual that comes from its own column
+    other_effects: Floats  # (n, d): and the rest of it
+    residuals: Floats  # (columns, n): how far each lies from what the others imply, or NaN where it is missing
+    radius: Floats  # the length of each whitened row
+    clipped_radius: Floats
+    neighbour: Floats  # the distance from the nearest reference row
+
+
 @dataclass(frozen=True, eq=False)
 class ProjectedRows:
-    """Some sampled rows: standardised, whitened, as residuals, and by their distance from the nearest reference row."""
+    """Some of a side's sampled rows. The large arrays are copied only for as long as a view needs them."""
 
     fit: CrossFit
-    points: Floats
-    whitened: Floats
-    residuals: Floats  # NaN where the value itself is missing
-    neighbour: Floats
+    side: Projection
+    members: Rows
     rows: float = 0.0  # the independent rows that they are worth
 
     def take(self, members: Rows, rows: float) -> Self:
-        own = {name: getattr(self, name)[members] for name in ("points", "whitened", "residuals", "neighbour")}
-        return replace(self, **own, rows=rows)
+        """Choose among all of the side's rows."""
+        return replace(self, members=members, rows=rows)
 
-    @cached_property
+    @property
+    def points(self) -> Floats:
+        return self.side.points[self.members]
+
+    @property
+    def whitened(self) -> Floats:
+        return self.side.whitened[self.members]
+
+    @property
+    def residuals(self) -> Floats:
+        return np.ascontiguousarray(self.side.residuals[:, self.members])
+
+    @property
     def radius(self) -> Floats:
-        return np.asarray(np.sqrt(np.einsum("ij,ij->i", self.whitened, self.whitened)))
+        return self.side.radius[self.members]
+
+    @property
+    def clipped_radius(self) -> Floats:
+        return self.side.clipped_radius[self.members]
+
+    @property
+    def neighbour(self) -> Floats:
+        return self.side.neighbour[self.members]
 
     @cached_property
     def mean(self) -> Floats:
-        return np.asarray(self.whitened.mean(axis=0, dtype=np.float64))
+        whitened = self.whitened
+        return np.asarray(np.ones(len(whitened), np.float32) @ whitened, np.float64) / len(whitened)
 
     @cached_property
     def variance(self) -> float:
         """The variance of the whitened rows, summed over the dimensions."""
-        squares = np.square(self.radius, dtype=np.float64).mean() - self.mean @ self.mean
-        return float(squares * len(self.points) / (len(self.points) - 1))
+        squares = np.square(self.radius, dtype=np.float64)
+        return float((squares.mean() - self.mean @ self.mean) * len(squares) / (len(squares) - 1))
 
     def shuffled(self) -> Floats:
-        """Return what each residual would be if its column alone were shuffled."""
-        moved = np.roll(self.points, len(self.points) // 3, axis=0)
-        moved -= self.points
-        for own in self.fit.blocks:
-            moved[:, own.dimensions] = moved[:, own.dimensions] @ own.whitenings[0].own_effect
-        moved += self.residuals
-        return moved
+        """Return what each of `residuals` would be if its column alone were shuffled among these rows."""
+        members = np.arange(len(self.side.points))[self.members]
+        moved = self.side.own_effect.take(np.roll(members, len(members) // 3), axis=0)
+        moved += self.side.other_effects[self.members]
+        return self.fit.by_column(moved) + 0 * self.residuals  # which keeps the gaps
 
 
-def _keys(columns: Mapping[str, Column], units: Ints | None) -> Ints:
-    """Return a sort key for each row, whose top bit is its fold. The rows of one unit stay in one fold."""
+def _lengths(rows: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.einsum("ij,ij->i", rows, rows)))
+
+
+def _sorted_keys(columns: Mapping[str, Column], units: Ints | None) -> tuple[Ints, Ints]:
+    """Return the rows in the order of a key, and those keys. The top bit is the fold, which one unit's rows share."""
     hashes = row_hashes(columns)
-    return hashes if units is None else np.asarray((units & TOP_BIT) | (hashes >> np.uint64(1)))
+    keys = hashes if units is None else np.asarray((units & TOP_BIT) | (hashes >> np.uint64(1)))
+    order = np.argsort(keys, kind="stable")
+    return order, keys[order]

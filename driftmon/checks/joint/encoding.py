@@ -30,7 +30,7 @@ class Part:
     name: str
     encode: Callable[[Column], Floats]  # to (width, n)
     deviations: Floats
-    chosen: Sequence[Floats] = ()  # for each fold, 0 in the dimensions that it may not use, if there are any
+    unused: Sequence[Ints] = ()  # for each fold, the coordinates that it may not use, if there are any
     kind: Literal["number", "indicator", "vector"] = "indicator"
 
 
@@ -51,15 +51,16 @@ class Encoder:
     def deviations(self) -> Floats:
         return np.concatenate([part.deviations for part in self.parts])
 
-    def used(self, fold: int) -> Floats:
-        return np.concatenate(
-            [p.chosen[fold] if p.chosen else np.ones(len(p.deviations)) for p in self.parts], dtype=np.float32
-        )
+    def unused(self, fold: int) -> Ints:
+        """Return the dimensions that a fold's fit may not use."""
+        ends = np.cumsum(self.widths).tolist()
+        unused = (end - len(p.deviations) + p.unused[fold] for p, end in zip(self.parts, ends, strict=True) if p.unused)
+        return np.concatenate([np.empty(0, np.intp), *unused])
 
     def encode(self, columns: Mapping[str, Column], rows: Ints) -> Floats:
-        """Return these rows as an (n, d) float32 matrix, with NaN for missing numbers."""
+        """Return these rows as an (n, d) float32 matrix in column-major order, with NaN for missing numbers."""
         coordinates = [part.encode(columns[part.name].take(rows)) for part in self.parts]
-        return np.ascontiguousarray(np.concatenate(coordinates, dtype=np.float32).T)
+        return np.concatenate(coordinates, dtype=np.float32).T
 
 
 def fit_encoder(columns: Mapping[str, Column], fitting: Sequence[Rows]) -> Encoder:
@@ -130,13 +131,16 @@ def _label_parts(name: str, reference: Labels, fitting: Sequence[Rows], most: in
     shares = np.bincount(reference.codes + np.intp(1))[codes] / len(reference.codes)
     deviations = _indicator_deviation(shares)
     place = {names[code]: index for index, code in enumerate(codes)}
-    points = ((np.eye(len(codes), len(codes) + 1) - shares[:, None]) / deviations[:, None]).astype(np.float32)
+    scales, centres = ((own / deviations).astype(np.float32)[:, None] for own in (1, shares))
 
     def encode(column: Column) -> Floats:
         labels = cast("Labels", column)
-        return points.take(np.array([place.get(label, -1) for label in [*labels.names, None]])[labels.codes], axis=1)
+        places = np.array([place.get(label, -1) for label in [*labels.names, None]], np.int16)[labels.codes]
+        found: Floats = (np.arange(len(codes), dtype=np.int16)[:, None] == places) * scales
+        found -= centres
+        return found
 
-    return [Part(name, encode, deviations, [np.isin(codes, list(own)).astype(np.float32) for own in chosen])]
+    return [Part(name, encode, deviations, [np.flatnonzero([code not in own for code in codes]) for own in chosen])]
 
 
 def _vector_part(name: str, reference: Vectors, *, alone: bool) -> Part:

@@ -69,13 +69,9 @@ def residual_tests(
     fit = reference.fit
     if not fit.columns:
         return []
-    usual = fit.by_column(reference.residuals)
-
-    def view(side: ProjectedRows) -> tuple[Floats, Floats]:
-        return usual if side is reference else fit.by_column(side.residuals), fit.by_column(side.shuffled())
-
+    usual = reference.residuals
     hinges = Hinge(np.full(len(usual), RESIDUAL_MARGIN, np.float32), 0), *_tails(usual, RESIDUAL_TAIL)
-    test = _rises(view, hinges, reference, windows)
+    test = _rises(lambda side: (side.residuals, side.shuffled()), hinges, reference, windows)
     tests = (
         test(f"residual:{own.start}:{hinge.side}", at, row, (fit.owner(own.start),), least_share)
         for row, own in enumerate(fit.columns)
@@ -97,12 +93,12 @@ def _measure(view: View, hinges: Sequence[Hinge], side: ProjectedRows) -> Floats
     """Return the `_Moments` of each hinge and row, along the last axis."""
     values, shuffled = view(side)
     counts = np.count_nonzero(values == values, axis=1)
-    rows, counts = side.rows * counts * (counts > 1) / len(side.points), np.maximum(counts, 1)
+    rows, counts = side.rows * counts * (counts > 1) / values.shape[1], np.maximum(counts, 1)
 
     def of(hinge: Hinge) -> list[Floats]:
         excesses = hinge.beyond(values)
         squares = excesses * excesses
-        moments = (own.sum(axis=1) / counts for own in (excesses, squares, squares * excesses))
+        moments = (own / counts for own in (excesses.sum(axis=1), squares.sum(axis=1), np.vecdot(squares, excesses)))
         if shuffled is None:
             return [rows, *moments, np.ones(len(rows))]
         # The least threshold is added to both parts of a share, so that none is a share of next to nothing.

@@ -61,7 +61,7 @@ class _Sampled:
         if self.count(cell) < max(least, 2):
             return None
         rows = self.cells[cell]
-        points = self.projected.points[rows]
+        points = np.ascontiguousarray(self.projected.points[rows])
         if self.tags.units is not None:
             return Cloud(points, self.tags.units[rows])
         return Cloud(points, np.unique(points, axis=0, return_inverse=True)[1] if self.resampled else self.order[rows])
@@ -75,19 +75,22 @@ def fit_group(group: JointGroup, reference: ReferenceTable) -> EvaluateGroup:
     settings, segments = reference.settings, (None, *reference.segments)
     least, thresholds = settings.min_rows, group.thresholds or settings.thresholds
     columns, tags = _with_vectors(reference.samples, reference.profile.sample)
-    fitted = _obstacle(columns, len(tags.windows), least) or CrossFit.fit(columns, tags.units, reference.workers.map)
-    if not isinstance(fitted, CrossFit):
-        reason = fitted or "No column of the group has numbers, or labels that are common enough to relate."
+    found = _obstacle(columns, len(tags.windows), least) or CrossFit.fit(columns, tags.units, reference.workers.map)
+    if not isinstance(found, tuple):
+        reason = found or "No column of the group has numbers, or labels that are common enough to relate."
         return lambda blank, _: [
-            Finding(Evidence(replace(blank, segment=own, reason=reason), expected_gap=not fitted)) for own in segments
+            Finding(Evidence(replace(blank, segment=own, reason=reason), expected_gap=not found)) for own in segments
         ]
 
-    def sample(profile: Profile, columns: Mapping[str, Column], tags: Tags) -> _Sampled:
-        order, projected = fitted.project(columns, tags.units)
+    def sample(
+        profile: Profile, columns: Mapping[str, Column], tags: Tags, found: tuple[Ints, ProjectedRows]
+    ) -> _Sampled:
+        order, projected = found
         tags, resampled = tags.take(order), settings.weight_kind == "sampling"
         return _Sampled(profile, columns, order, tags, projected, profile.layout.cells(tags), resampled)
 
-    past, layout = sample(reference.profile, columns, tags), reference.profile.layout
+    past, layout = sample(reference.profile, columns, tags, found), reference.profile.layout
+    fitted = past.projected.fit
     views = fit_by_season(layout, partial(past.projection, least), view_tests)
     solver = fit_by_season(layout, partial(past.cloud, least), partial(cloud_tests, group, reference.workers.map))
 
@@ -130,7 +133,8 @@ def fit_group(group: JointGroup, reference: ReferenceTable) -> EvaluateGroup:
         return Finding(replace(evidence, explain=explain, position=position), moved)
 
     def evaluate(blank: Check, live: LiveTable) -> list[Finding]:
-        sampled = sample(live.profile, *_with_vectors(live.samples, live.tags))
+        columns, tags = _with_vectors(live.samples, live.tags)
+        sampled = sample(live.profile, columns, tags, fitted.project(columns, tags.units))
         return [finding(replace(blank, segment=segment), sampled, live.period) for segment in segments]
 
     return evaluate

@@ -19,7 +19,6 @@ from driftmon.checks.joint.crossfit import ProjectedRows
 from driftmon.checks.joint.excesses import neighbour_tests, residual_tests
 from driftmon.columns import Floats
 from driftmon.stats.nulls import ONE_SIGMA, SEED, LargestNormal, Simulated, difference_rows
-from driftmon.stats.whitening import CLIP
 from driftmon.summaries.observed import Observed
 from driftmon.summaries.values import Values
 
@@ -43,8 +42,7 @@ def view_tests(reference: ProjectedRows, windows: Sequence[ProjectedRows]) -> li
 
 
 def _radii(side: ProjectedRows) -> Observed[Values]:
-    near = side.whitened.clip(-CLIP, CLIP)
-    return Observed(Values.of(np.sqrt(np.einsum("ij,ij->i", near, near))), side.rows)
+    return Observed(Values.of(side.clipped_radius), side.rows)
 
 
 def _spread(reference: ProjectedRows, windows: Sequence[ProjectedRows]) -> FittedTest[ProjectedRows]:
