@@ -114,8 +114,8 @@ def _offset(x: Classes, y: Classes, old: Table, new: Table) -> str | None:
     for at in range(len(x.names)):
         usual, now = Values.of(before.values[x.reference == at]), Values.of(after.values[x.live == at])
         if min(usual.mass, now.mass) >= FEW:
-            middle = float(usual.quantiles(0.5))
-            gaps.append(float(now.quantiles(0.5)) / 2 - middle / 2)
+            middle = usual.quantile(0.5)
+            gaps.append(now.quantile(0.5) / 2 - middle / 2)
             higher += int(np.sum(now.sorted > usual.quantiles(0.6)))
             lower += int(np.sum(now.sorted < usual.quantiles(0.4)))
     gap = 2 * sorted(gaps)[len(gaps) // 2] if gaps else 0

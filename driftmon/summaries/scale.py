@@ -54,11 +54,10 @@ def trimmed_range(values: Values, rows: float, tail: float) -> tuple[float, floa
     At least one row is trimmed. The share is of the rows that differ from the median, so a column that is
     nearly always 0 keeps its rare values.
     """
-    median = float(values.quantiles(0.5))
-    tied = float(values.cdf(median) - values.cdf(median, "left"))
+    median = values.quantile(0.5)
+    tied = values.share_up_to(median) - values.share_below(median)
     cut = min(0.5, max(tail * (1 - tied), 1.5 / rows))
-    low, high = values.quantiles([cut, 1 - cut]).tolist()
-    return low, median, high
+    return values.quantile(cut), median, values.quantile(1 - cut)
 
 
 def without_sentinels(values: Values) -> tuple[Values, tuple[float, ...]]:
@@ -78,7 +77,9 @@ def _sentinels(values: Values) -> tuple[float, ...]:
     # The rows inside a gap must have some spread of their own: the rare ones of a flag are no sentinels.
     inside = max(len(away) // 2, int(np.count_nonzero(away == 0)) + 3)
     gaps = inside + np.flatnonzero(away[inside:] / (1 + 2 * FENCE_WIDTHS) > away[inside - 1 : -1])
-    far = np.unique(quantiles[gaps[0] :]) if len(gaps) else np.empty(0)
+    if not len(gaps):
+        return ()
+    far = np.unique(quantiles[gaps[0] :])
     repeats = values.cdf(far) - values.cdf(far, "left")
     return tuple(far[(repeats >= _PERCENTILES[0]) & (repeats * values.mass > 1.5)].tolist())
 

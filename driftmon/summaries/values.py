@@ -1,5 +1,6 @@
 """A numeric column as sorted values: every row, or a signature of weighted buckets with a known error."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -52,6 +53,25 @@ class Values:
     def quantiles(self, levels: ArrayLike) -> Floats:
         """Return the quantile at each level in [0, 1]. Nothing is interpolated, so ties stay exact."""
         return self.sorted[self._positions(levels)]
+
+    # For a single point, NumPy's overhead is ten times the search, and it hands the interpreter to another thread.
+    def share_below(self, point: float) -> float:
+        return self._share(bisect_left(self._items, point))
+
+    def share_up_to(self, point: float) -> float:
+        return self._share(bisect_right(self._items, point))
+
+    def quantile(self, level: float) -> float:
+        rank = level * self.mass
+        position = int(rank) if self.weights is None else bisect_right(self._cumulative.data, rank) - 1
+        return self._items[min(position, len(self.sorted) - 1)]
+
+    @property
+    def _items(self) -> Sequence[float]:
+        return self.sorted.data
+
+    def _share(self, count: int) -> float:
+        return (count if self.weights is None else self._cumulative.item(count)) / self.mass
 
     def _positions(self, levels: ArrayLike) -> Ints:
         ranks = np.asarray(levels) * self.mass

@@ -56,3 +56,12 @@ def test_a_spike_keeps_its_value_and_its_share():
 def test_gaps_are_left_out():
     rows = np.array([np.nan, 2, -np.inf, 1, np.inf], np.float32)
     assert Values.of(rows).sorted.tolist() == Values.of(rows, np.ones(5)).sorted.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "values", [Values.of(np.array([1.0, 2, 2, 2, 5])), Values.of(np.array([5.0, 2, 1]), np.array([1.0, 3, 1]))]
+)
+def test_single_shares_and_quantiles_count_ties_and_weights(values):
+    assert [values.share_below(at) for at in (1, 2, 3, 9)] == [0, 0.2, 0.8, 1]
+    assert [values.share_up_to(at) for at in (0, 1, 2, 5)] == [0, 0.2, 0.8, 1]
+    assert [values.quantile(level) for level in (0, 0.19, 0.21, 0.79, 0.81, 1)] == [1, 1, 2, 2, 5, 5]

@@ -41,10 +41,10 @@ def fit(reference: ColumnData, settings: Settings) -> EvaluateColumn:
         sample, bins = live.summaries.sample.take(rows), live.profile.sample.bins
         found: dict[str, Any] = {"rows": figure(max(1.0, observed.cautious_rows))}
         if isinstance(present, Values):
-            distinct, shares = numbers.distinct_values(present)
-            described = numbers.statistics(present, distinct, shares, count, small)
+            distinct = numbers.distinct_values(present)
+            described = numbers.statistics(present, distinct, count, small)
             found |= numbers.of_identifiers(described) if reference.spec.identifier else described
-            found |= labels.of_integers(distinct, shares, count, vocabulary)
+            found |= labels.of_integers(distinct, count, vocabulary)
         else:
             found |= labels.of_counts(present, count, vocabulary)
         if vocabulary.open and isinstance(sample, Labels):

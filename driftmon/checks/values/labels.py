@@ -24,7 +24,7 @@ from driftmon.checks.protocol import ColumnData
 from driftmon.checks.recent import Statistics
 from driftmon.checks.series import LINEAR, SHARE, Test, Windows, figure, saying, share_test, upper_quartile, usual_of
 from driftmon.checks.values import spelling
-from driftmon.checks.values.numbers import LOG_VARIANCE, distinct_values
+from driftmon.checks.values.numbers import LOG_VARIANCE, Distinct, distinct_values
 from driftmon.columns import Floats
 from driftmon.explain import words
 from driftmon.summaries.anonymous import RARE, SHARED_ROWS
@@ -57,7 +57,7 @@ def vocabulary_of(reference: ColumnData) -> Vocabulary:
             continue
         least = (SHARED_ROWS - 1e-6) / size.rows * size.mass / present.mass
         if isinstance(present, Values):
-            shares = _integers(*distinct_values(present))
+            shares = _integers(distinct_values(present))
             codes = sum(shares.values()) >= CLOSED
             common |= {name: share for name, share in shares.items() if codes and share >= least}
         else:
@@ -83,16 +83,17 @@ def _largest(counts: Counts, most: int) -> tuple[dict[str, float], float]:
     return {name: mass / counts.mass for name, mass in chosen if name != RARE}, least / counts.mass
 
 
-def of_integers(distinct: Floats, shares: Floats, rows: int, vocabulary: Vocabulary) -> dict[str, Any]:
-    return _listing(_integers(distinct, shares), 0.0, rows, vocabulary) if vocabulary.common else {}
+def of_integers(distinct: Distinct, rows: int, vocabulary: Vocabulary) -> dict[str, Any]:
+    return _listing(_integers(distinct), 0.0, rows, vocabulary) if vocabulary.common else {}
 
 
-def _integers(distinct: Floats, shares: Floats) -> dict[str, float]:
+def _integers(distinct: Distinct) -> dict[str, float]:
     """Return the shares of the commonest whole numbers. One that is off by a rounding error still counts."""
+    values, shares, _ = distinct
     candidates = np.flatnonzero(shares >= 0.1 / LISTED)
-    whole = candidates[_whole(distinct[candidates])]
+    whole = candidates[_whole(values[candidates])]
     found: dict[str, float] = {}
-    for value, share in zip(distinct[whole].tolist(), shares[whole].tolist(), strict=True):
+    for value, share in zip(values[whole].tolist(), shares[whole].tolist(), strict=True):
         name = words.exact(round(value))
         found[name] = found.get(name, 0.0) + share
     return dict(heapq.nlargest(2 * LISTED, found.items(), itemgetter(1)))

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from driftmon.calibration.bounds import median
 from driftmon.calibration.constants import (
     BURST_RATIO,
     CORROBORATED,
@@ -26,61 +28,69 @@ from driftmon.summaries.values import Values
 LOG_VARIANCE = 1 / math.log(2) ** 2  # of the base-2 logarithm of a count, times that count
 SIZE_VARIANCE = 6.0  # of a median's base-2 logarithm, times its rows, if values vary by a factor of four
 END_VARIANCE = 0.4  # of the base-2 logarithm of the largest of about a hundred lognormal values
-GLIMPSE = np.linspace(0, 1, 2000)  # the quantiles of a long column that are looked at
+SHORT = 2000  # values, up to which all of a column's are looked at
+GLIMPSE = np.linspace(0, 1, 501)  # the quantiles of a longer one that are: every value that 0.2% of rows share
+_EVEN_LEVELS = (np.arange(51) + 0.5) / 51
 DIGITS = 6  # float32 holds no more
 UNROUNDED = -400  # stands for the last place of a value that uses all its digits
 TIED_ROWS, TIED_SHARE = 3, 0.0005  # an extreme value that so many rows share, by both counts, is no stray reading
 
 
-def distinct_values(values: Values) -> tuple[Floats, Floats]:
-    """Return distinct values, ascending, and their shares of the rows.
+class Distinct(NamedTuple):
+    values: Floats  # ascending
+    shares: Floats  # of the rows that have each
+    below: Floats  # and that have less
 
-    Of a long column, only those at even steps and the two at each end are taken. That leaves out no common value.
-    """
+
+def distinct_values(values: Values) -> Distinct:
+    """Of a long column, only the values at even steps and the two at each end are taken. No common one is left out."""
     ordered = values.sorted
-    if len(ordered) > len(GLIMPSE):
+    if len(ordered) > SHORT:
         inner = ordered.searchsorted(ordered[0], "right"), ordered.searchsorted(ordered[-1]) - 1
         ends = ordered.take([0, *inner, len(ordered) - 1], mode="clip")
         ordered = np.sort(np.concatenate([values.quantiles(GLIMPSE), ends]), kind="stable")
     distinct = ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])]
-    return distinct, (values.cdf(distinct) - values.cdf(distinct, "left")).round(12)
+    below = values.cdf(distinct, "left")
+    return Distinct(distinct, (values.cdf(distinct) - below).round(12), below)
 
 
 def small_value(reference: Values) -> float:
     """Return the lowest decile of a column's positive values, or 0 if it has none."""
-    rest = float(reference.cdf(0.0)) if reference.mass else 1.0
-    return float(reference.quantiles(rest + (1 - rest) / 10)) if rest < 1 else 0.0
+    rest = reference.share_up_to(0.0) if reference.mass else 1.0
+    return reference.quantile(rest + (1 - rest) / 10) if rest < 1 else 0.0
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def statistics(values: Values, distinct: Floats, shares: Floats, rows: int, small: float) -> dict[str, Any]:
+def statistics(values: Values, distinct: Distinct, rows: int, small: float) -> dict[str, Any]:
     """Describe one window's values. A figure that cannot be had, such as a constant's spread, is left out.
 
     `small` is the reference's `small_value`.
     """
-    tail = 0.01 * (1 - shares.max())  # of the rows that vary, so that a rare event's size is part of the range
-    low, lower, middle, upper, high = values.quantiles([tail, 0.25, 0.5, 0.75, 1 - tail]).tolist()
-    tied = np.round(shares[[0, -1]] * rows) >= max(TIED_ROWS, TIED_SHARE * rows)
-    low, high = float(distinct[0]) if tied[0] else low, float(distinct[-1]) if tied[1] else high
-    zero = float(values.cdf(0.0) - values.cdf(0.0, "left"))
-    spike, spike_value = _spike(values, distinct, shares)
-    sentinel = _negative_sentinel(values, distinct, shares, rows)
-    negative = 0.0 if sentinel else float(values.cdf(0.0, "left"))
+    shares, least, most = distinct.shares, distinct.values.item(0), distinct.values.item(-1)
+    top = shares.item(commonest := int(shares.argmax()))
+    tail = 0.01 * (1 - top)  # of the rows that vary, so that a rare event's size is part of the range
+    low, lower, middle, upper, high = map(values.quantile, (tail, 0.25, 0.5, 0.75, 1 - tail))
+    tied = [round(shares.item(end) * rows) >= max(TIED_ROWS, TIED_SHARE * rows) for end in (0, -1)]
+    low, high = least if tied[0] else low, most if tied[1] else high
+    zero = values.share_up_to(0.0) - values.share_below(0.0)
+    spike, spike_value = _spike(distinct)
+    sentinel = _negative_sentinel(values, distinct.values, shares, rows)
+    negative = 0.0 if sentinel else values.share_below(0.0)
     found = {
-        "top": shares.max(),
-        "distinct": len(distinct),
+        "top": top,
+        "distinct": len(shares),
         "zero": zero,
-        "small": values.cdf(small) - values.cdf(-small, "left") - zero,
+        "small": values.share_up_to(small) - values.share_below(-small) - zero,
         "spike": spike,
-        "beside": _beside_commonest(shares),
+        "beside": max((shares.item(at) for at in (commonest - 1, commonest + 1) if 0 <= at < len(shares)), default=0.0),
         "sentinel": sentinel,
         "negative": negative,
-        "negative_size": math.log2(-values.quantiles(negative / 2)) if negative else math.nan,
-        **(_depths(values, zero, distinct) if distinct[0] >= 0 else {}),
-        "above_one": 1 - values.cdf(1.0 + 10.0**-DIGITS),
+        "negative_size": math.log2(-values.quantile(negative / 2)) if negative else math.nan,
+        **(_depths(values, zero, least or distinct.values.item(1)) if least >= 0 < most else {}),
+        "above_one": 1 - values.share_up_to(1.0 + 10.0**-DIGITS),
         "size": _log_distance(values, 0.0),
         "spread": _log_distance(values, middle),
-        "decimal": _decimal_place(distinct),
+        "decimal": _decimal_place(distinct.values),
     }
     # Quantiles are kept to a thousandth of their range, so that none is a row's own value.
     places = 3 - math.floor(math.log10(span)) if (span := high / 2 - low / 2 or abs(high)) else 0
@@ -95,28 +105,19 @@ def statistics(values: Values, distinct: Floats, shares: Floats, rows: int, smal
     }
 
 
-def _spike(values: Values, distinct: Floats, shares: Floats) -> tuple[float, float]:
+def _spike(distinct: Distinct) -> tuple[float, float]:
     """Return the largest share of one value, and that value.
 
     A value at either end does not count unless it stands apart, since a sensor's floor or a cap gathers rows by nature.
     """
-    counted = shares
-    if len(distinct) > 2:
-        below = values.cdf(distinct, "left")
+    values, shares, below = distinct
+    if len(values) > 2:
         inside = np.minimum(below, 1 - below - shares) >= (1 - shares) / 10
-        first, second, last_but_one, last = distinct[[0, 1, -2, -1]]
-        inside[[0, -1]] = (
-            second - first >= last - second or first < 0 <= second,
-            last - last_but_one >= last_but_one - first,
-        )
-        counted = shares * inside
-    return float(counted.max()), float(distinct[counted.argmax()])
-
-
-def _beside_commonest(shares: Floats) -> float:
-    """Return the larger share of the two values next to the commonest."""
-    at = int(shares.argmax())
-    return float(max([0.0, *shares[max(at - 1, 0) : at], *shares[at + 1 : at + 2]]))
+        first, second, last_but_one, last = map(values.item, (0, 1, -2, -1))
+        inside[0] = second - first >= last - second or first < 0 <= second
+        inside[-1] = last - last_but_one >= last_but_one - first
+        shares = shares * inside
+    return shares.item(largest := int(shares.argmax())), values.item(largest)
 
 
 def _negative_sentinel(values: Values, distinct: Floats, shares: Floats, rows: int) -> float:
@@ -127,28 +128,27 @@ def _negative_sentinel(values: Values, distinct: Floats, shares: Floats, rows: i
     """
     if len(distinct) < 2 or not distinct[0] < 0 <= distinct[1]:
         return 0.0
-    tenth = values.quantiles(shares[0] + (1 - shares[0]) / 10) - distinct[1]
+    tenth = values.quantile(shares[0] + (1 - shares[0]) / 10) - distinct[1]
     apart = distinct[1] - distinct[0] > tenth * max(1, TIED_ROWS / (shares[0] * rows))
     return float(shares[0]) if apart or shares[0] >= TIED_ROWS * np.median(shares[1:10]) else 0.0
 
 
 def _log_distance(values: Values, centre: float) -> float:
     """Return log2 of the median distance from `centre`, among the values that differ from it."""
-    below, above = float(values.cdf(centre, "left")), 1 - float(values.cdf(centre))
+    below, above = values.share_below(centre), 1 - values.share_up_to(centre)
     if below + above < 1e-12:
         return math.nan
-    levels = (np.arange(51) + 0.5) / 51 * (below + above)
+    levels = _EVEN_LEVELS * (below + above)
     others = values.quantiles(np.where(levels < below, levels, levels + 1 - below - above))
-    distance = float(np.sort(np.abs(others - centre))[25])
+    distance = median(np.abs(others - centre).tolist())
     return min(math.log2(distance), 1000.0) if distance else math.nan  # so that 2 to this power is a float
 
 
-def _depths(values: Values, zero: float, distinct: Floats) -> dict[str, float]:
+def _depths(values: Values, zero: float, least: float) -> dict[str, float]:
     """Return by how many doublings the 1st percentile and the least of the values above 0 lie under their 75th."""
-    low, upper = values.quantiles(zero + (1 - zero) * np.array([0.01, 0.75])).tolist()
+    low, upper = (values.quantile(zero + (1 - zero) * level) for level in (0.01, 0.75))
     if low <= 0:
         return {}
-    least = min(low, distinct[distinct > 0][0])
     return {"depth": math.log2(upper) - math.log2(low), "deepest": math.log2(upper) - math.log2(least)}
 
 
@@ -246,10 +246,9 @@ def _range_tests(windows: Windows) -> Iterator[Test]:
         own = np.minimum(6 * np.abs(quartile - middle), 3 * np.abs(other_end - quartile))
         # A skewed column's short side is held to its own usual reach.
         reach = np.abs(end - quartile)
-        widths = np.maximum(np.clip(2 * upper_quartile(reach), width / 4, width) if varies else width, own)
+        widths = np.maximum(min(max(2 * upper_quartile(reach), width / 4), width) if varies else width, own)
         far = np.log2(np.maximum(reach, widths)) - np.log2(widths)
-        said = "values reach {}, and usually lie between {} and {}".format(*words.numbers(end[-1], least, most))
-        yield Test(name, LINEAR, far, variances, FAR, saying(said))
+        yield Test(name, LINEAR, far, variances, FAR, partial(_reaching, float(end[-1]), least, most))
     # A temperature wanders across zero. A steady column whose values come back mirrored has lost its sign.
     steady = upper_quartile(lower) + upper_quartile(-lower) <= usual_of(upper - lower) / 2
     if least >= 0 and steady and abs(windows["negative_size"][-1] - usual_of(windows["size"])) <= 1:
@@ -260,6 +259,10 @@ def _range_tests(windows: Windows) -> Iterator[Test]:
         yield Test("smaller", LINEAR, depths, LOG_VARIANCE / np.maximum(rows / 100, 1), SHRUNK, saying(said))
     if least >= 0 and usual_of(high) >= 0.5 and most <= 1 and usual_of(windows["distinct"]) > SHARED_ROWS:
         yield share_test("bounds", windows["above_one"], rows, FOREIGN, "values are above 1")  # a probability
+
+
+def _reaching(end: float, least: float, most: float, *_: float) -> str:
+    return "values reach {}, and usually lie between {} and {}".format(*words.numbers(end, least, most))
 
 
 def _fill_tests(windows: Windows) -> Iterator[Test]:
