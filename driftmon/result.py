@@ -36,7 +36,7 @@ Measure = Literal["score", "distance"]
 IncidentKind = Literal["broken", "drift", "performance"]
 Severity = Literal["page", "ticket", "none"]
 IncidentState = Literal["new", "ongoing", "resolved"]
-Hold = Literal["event", "alert_after", "importance", "accepted"]
+Hold = Literal["event", "alert_after", "importance", "accepted", "usual"]
 
 STATUS_CODES: Mapping[Status, int] = {"no_data": -1, "ok": 0, "warning": 1, "critical": 2}
 DRIFT_KINDS: tuple[CheckKind, ...] = ("distribution", "joint")

@@ -61,10 +61,10 @@ def _alarming(episode: Episode, own: Sequence[Alarm], window: Findings, locating
     waiting = is_drift and windows < window.alert_after
     urgent = episode.owed or any(alarm.urgent for alarm in sent)
     held: Hold | None = None
-    if episode.accepted or not sent or waiting:
-        held = (
-            "accepted" if episode.accepted else "alert_after" if sent else "event" if window.in_event else "importance"
-        )
+    if episode.accepted or (sent and waiting):
+        held = "accepted" if episode.accepted else "alert_after"
+    elif not sent:
+        held = "event" if window.in_event else "usual" if alarms[0].tests == [UNCHECKED] else "importance"
     severity: Severity = "none" if held else "page" if urgent else "ticket"
     before = episode.incident
     risen = SEVERITIES.index(severity) < SEVERITIES.index(before.severity)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from driftmon.alerting import drift
-from driftmon.alerting.causes import Alarm
+from driftmon.alerting.causes import Alarm, Episode
 from driftmon.alerting.incidents import UNCHECKED, Findings, follow, most_urgent_first
 from driftmon.alerting.locating import with_location
 from driftmon.alerting.memory import Memory
@@ -44,13 +44,13 @@ def judge(
         if not blank.reason
         else []
     )
-    checks = tuple(verdict.check for verdict in verdicts)
+    checks = tuple(verdict.check if result.live_rows else _of_empty_window(verdict.check) for verdict in verdicts)
 
     accepted = dict(state.accepted)
     of_data = [v for v in verdicts if v.check.alarming and v.check.kind not in MODEL_KINDS]
     alarms = [_alarm(v, steps.get(v.check.key, 0), accepted.get(v.check.key)) for v in of_data]
     alarms = [*model.by_cost(alarms), *model.alarms(checks)]
-    alarms += [_unchecked(result, checks, window.min_rows)] if result.reason else []
+    alarms += [_unchecked(result, verdicts, window.min_rows, state.episodes)] if result.reason else []
     findings = Findings(window.start, checks, alarms, not result.reason, bool(blank.event), window.alert_after)
     slow = {
         v.check.key: (recent[v.check.key], v.position) for v in verdicts if v.position and not steps.get(v.check.key)
@@ -132,13 +132,23 @@ def _alarm(verdict: Verdict, step: int, accepted: Statistics | None) -> Alarm:
     )
 
 
-def _unchecked(result: Result, checks: Sequence[Check], min_rows: int) -> Alarm:
+def _of_empty_window(check: Check) -> Check:
+    """Hide the volume's verdict, which only decides what is sent: an empty window has the status `no_data`."""
+    return Check("volume", None, reason="The window is empty.") if check.key == ("volume", None, None) else check
+
+
+def _unchecked(result: Result, verdicts: Sequence[Verdict], min_rows: int, episodes: Sequence[Episode]) -> Alarm:
     """Return the alarm of a window that cannot be checked. It is no check of the result, which has the reason."""
     check = Check(
         "coverage", None, score=1.0, thresholds=Limits(1.0, 1.0), explanation=result.reason, pages=not result.event
     )
-    as_usual = any(own.key == ("volume", None, None) and own.status == "ok" for own in checks)
-    return Alarm(check, [UNCHECKED], (), urgent=not (as_usual and result.live_rows < min_rows))
+    as_usual = any(own.check.key == ("volume", None, None) and own.check.status == "ok" for own in verdicts)
+    alarm = Alarm(check, [UNCHECKED], (), urgent=not (as_usual and result.live_rows < min_rows))
+    if not as_usual or result.live_rows:
+        return alarm
+    # A weekend without rows is no news, but nor does it end an outage that began on Friday.
+    outage = any(own.incident.severity == "page" and alarm.symptoms[0] in own.symptoms for own in episodes)
+    return replace(alarm, check=replace(check, pages=outage and check.pages), urgent=outage)
 
 
 def _weighted(checks: Sequence[Check]) -> float | None:

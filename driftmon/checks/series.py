@@ -1,14 +1,17 @@
 """Judging a window's statistics against their values in recent sound windows. All tests of broken data end here."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, tzinfo
 from functools import cached_property, lru_cache
+from itertools import chain
 from statistics import NormalDist, median_low
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from driftmon.calibration.bounds import median, upper_bound
 from driftmon.calibration.constants import KNOWN_WINDOWS, RECORD_RATIO, SOUND_SHARE, SOUND_WINDOWS, UNSEEN_WINDOWS
@@ -59,6 +62,7 @@ class Test:
     columns: Sequence[str] = ()
     explained_by_events: bool = False
     may_be_meant: bool = False  # it spoils no row, so once it has lasted, it is more likely a change in the business
+    sound: NDArray[np.bool_] | bool = False  # the recent windows that it knows to hold no fault
     capped: bool = False  # a share far past any before it, or of 1, may alarm even if the bound lies beyond it
 
 
@@ -85,7 +89,7 @@ class Windows:
         return np.where([own.get(same) == self.live[same] for own in self.statistics], self[name], np.nan)
 
     @cached_property
-    def trusted(self) -> "np.ndarray[tuple[int, ...], np.dtype[np.bool_]]":
+    def trusted(self) -> NDArray[np.bool_]:
         return np.array([own.judged for own in self.recent.windows], bool)
 
     @cached_property
@@ -99,11 +103,11 @@ class Windows:
         return self.known >= KNOWN_WINDOWS
 
     @cached_property
-    def alike(self) -> Sequence[int]:
-        """The windows at the same time of the week as the live one or, for lack of any, of the day."""
+    def times(self) -> Sequence[Sequence[int]]:
+        """The recent windows, grouped by their time of the week or else of the day. The live one's time is first."""
         start, end = self.recent.start, self.recent.end
         starts = tuple(own.start for own in self.recent.windows)
-        return _alike(starts, start, end - start, start.tzinfo) if start and end else ()
+        return _by_time(starts, start, end - start, start.tzinfo) if start and end and self.learnt else ()
 
     def judge(self, tests: Iterable[Test]) -> list[Outcome] | str:
         """Give each test its score and thresholds, or say why none can be run yet."""
@@ -122,27 +126,39 @@ class Windows:
     def _learning(self) -> str:
         return f"How windows vary is still being learnt, from {self.known} recent ones of the {KNOWN_WINDOWS} needed."
 
+    def _habits(self, test: Test, usual: float) -> list[Sequence[int]]:
+        """Return the windows of each time at which nearly all reach the test's least size."""
+        high = (test.values >= test.scale.value(test.least[0], usual)).tolist()
+        times = self.times if any(high[:-1]) else ()
+        return [own for own in times if sum(high[at] for at in own) >= max(2, SOUND_SHARE * len(own))]
+
     def _bound(self, test: Test, usual: float) -> float:
         """Return a test's prediction bound, on its transformed scale."""
         past: list[float] = test.scale.forward(test.values[:-1]).tolist()
         *variances, variance = (own if math.isfinite(own) else 0.0 for own in test.variances.tolist())
         # A reference's window is left out as a fault only if it would have alarmed, so the least size counts here too.
         centre, least = median(past), float(test.scale.forward(test.scale.value(test.least[0], usual)))
-        bound = upper_bound(past, variances, variance, self.recent.alpha, least - centre, self.trusted.tolist())
+        bound = upper_bound(
+            past, variances, variance, self.recent.alpha, least - centre, (self.trusted | test.sound).tolist()
+        )
         # What most windows at this time of the week or day have shown is their habit, however rare it is among all.
-        if self.alike and self.learnt:
-            habit = median_low(-math.inf if math.isnan(past[at]) else past[at] for at in self.alike) - centre
+        if self.times:
+            habit = median_low(-math.inf if math.isnan(past[at]) else past[at] for at in self.times[0]) - centre
             return bound + habit if habit > (bound - centre) / 2 else bound
         return bound
 
     def _outcome(self, test: Test, usual: float) -> Outcome:
-        live, early = float(test.values[-1]), not self.learnt
+        live, early, habits = float(test.values[-1]), not self.learnt, self._habits(test, usual)
+        habitual = bool(habits) and habits[0] is self.times[0]
+        if habits and not habitual:  # what Sundays always show must hide nothing on a Tuesday
+            test = replace(test, values=test.values.copy())
+            test.values[list(chain(*habits))] = np.nan
         learnt = test.scale.score(test.scale.back(self._bound(test, usual)), usual)
         if test.capped and len(past := test.values[:-1]) >= SOUND_WINDOWS / 2:
             chance = test.scale.forward(usual) - NormalDist().inv_cdf(self.recent.alpha) * math.sqrt(test.variances[-1])
             record = RECORD_RATIO * test.scale.score(float(np.fmax.reduce(past)), usual)
             learnt = min(learnt, max(record, test.scale.score(test.scale.back(float(chance)), usual)))
-        if test.capped and learnt > 1 and self._total_is_rare(test):
+        if test.capped and learnt > 1 and not habitual and self._total_is_rare(test):
             learnt = 1.0
         warning, critical = test.least
         if critical is None or (early and test.early != "page"):
@@ -170,25 +186,23 @@ class Windows:
 
     def _total_is_rare(self, test: Test) -> bool:
         """Say whether a share of 1 passes a more lenient bound, and no window that was found sound has reached it."""
-        past, noise, alpha = (
-            SHARE.forward(test.values[:-1]).tolist(),
-            test.variances.tolist(),
-            math.sqrt(self.recent.alpha),
-        )
-        bound = upper_bound(past, noise[:-1], noise[-1], alpha, trusted=self.trusted)
+        past, noise = SHARE.forward(test.values[:-1]).tolist(), test.variances.tolist()
+        bound = upper_bound(past, noise[:-1], noise[-1], math.sqrt(self.recent.alpha), trusted=self.trusted)
         return bool(bound < math.pi / 2 and not (test.values[:-1][self.trusted] >= 1).any())
 
 
 @lru_cache(maxsize=64)  # most checks of a window have the same recent windows
-def _alike(
+def _by_time(
     starts: tuple[datetime | None, ...], start: datetime, length: timedelta, zone: tzinfo | None
-) -> Sequence[int]:
+) -> Sequence[Sequence[int]]:
     clock = start.replace(tzinfo=None)
-    clocks = [own and own.astimezone(zone).replace(tzinfo=None) for own in starts]
+    before = {at: clock - own.astimezone(zone).replace(tzinfo=None) for at, own in enumerate(starts) if own}
     for cycle in (WEEK, DAY):
-        found = [index for index, own in enumerate(clocks) if own and not (clock - own) % cycle]
-        if found and length < 0.9 * cycle:
-            return found
+        groups = defaultdict(list)
+        for at, time in before.items():
+            groups[time % cycle].append(at)
+        if timedelta(0) in groups and length < 0.9 * cycle:
+            return [groups[time] for time in sorted(groups)]
     return ()
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from driftmon.checks.values.numbers import LOG_VARIANCE
 from driftmon.columns import Floats
 from driftmon.explain import words
 from driftmon.planning.plan import RunPlan
-from driftmon.result import Check
+from driftmon.result import Check, Limits
 from driftmon.summaries.cells import OTHER_SEGMENT, TIME_BINS
 
 NEW_SEGMENTS = 5  # the largest get a check of their own
@@ -36,7 +37,7 @@ def fit(reference: ReferenceTable) -> EvaluateTable:
         size, bins = live.profile.sizes.get(live.period.live()), live.profile.time_bins.get(live.period.index)
         if live.period.index >= 0 and live.profile.layout.bounds:
             if size is None:
-                yield Evidence(Check("volume", None, reason="The window is empty."))
+                yield Evidence(Check("volume", None), statistics={"mass": 0, "rows": 0})
             else:
                 found = {"mass": size.mass, "rows": figure(size.effective_rows())}
                 times = {} if bins is None else {"bins": [round(own, 3) for own in (bins / size.mass).tolist()]}
@@ -64,13 +65,20 @@ def fit(reference: ReferenceTable) -> EvaluateTable:
 def judge(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
     if recent.check.segment is not None:
         return _judge_segment(statistics, recent)
-    windows = Windows(statistics, recent)
     start, end = recent.start, recent.end
-    if not (start and end and recent.windows):
+    if not (start and end):
         return FIRST_WEEK
-    starts = [*(own.start or start for own in recent.windows), start]
-    times = [_time_of_week(own, start, end - start) for own in starts]
-    counts = _counts(windows, times)
+    times = [_time_of_week(own.start or start, start, end - start) for own in recent.windows]
+    filled = [bool(own.statistics["mass"]) for own in recent.windows]
+    alike = [own for own, time in zip(filled, times, strict=True) if not time][-SOUND_WINDOWS // 7 :]
+    if 2 * sum(alike) < len(alike):
+        said = f"{statistics['mass']:,.0f} rows came, and usually none do at this time of the week"
+        return [Outcome("fewer", 0.0, Limits(*FEWER_ROWS), "No window can have fewer rows than that.", said)]
+    if not statistics["mass"]:
+        lost = Outcome("fewer", 1.0, Limits(1.0, 1.0), "An empty window is critical.", "The window is empty")
+        return [replace(lost, explained_by_events=True)] if alike else FIRST_WEEK
+    recent = replace(recent, windows=[*compress(recent.windows, filled)], gaps=[*compress(recent.gaps, filled)])
+    counts = _counts(Windows(statistics, recent), [*compress(times, filled), timedelta(0)]) if any(filled) else None
     if counts is None:
         return FIRST_WEEK
     # The older windows served only to show the weekly rhythm.

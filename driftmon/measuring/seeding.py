@@ -62,7 +62,7 @@ class Seeding:
 
         for kind, check in reference.table_checks.items():
             if KINDS[kind].judge:
-                series += self._observe(profile, KINDS[kind].memory, partial(statistics, check))
+                series += self._observe(profile, KINDS[kind].memory, partial(statistics, check), empty=True)
         return series
 
     @cached_property
@@ -75,9 +75,14 @@ class Seeding:
         )
         return sorted(filled, key=lambda index: (bounds[index][0] >= now, abs(bounds[index][0] - now)))
 
-    def _observe(self, profile: Profile, most: int, find: Callable[[Period], Found]) -> list[Series]:
+    def _observe(
+        self, profile: Profile, most: int, find: Callable[[Period], Found], *, empty: bool = False
+    ) -> list[Series]:
+        """With `empty`, the windows without rows between the chosen ones are observed too."""
         layout = profile.layout
         chosen = sorted(self._nearest[:most]) or [pool()]
+        if empty:
+            chosen = sorted({*chosen, *(index for index in range(chosen[0], chosen[-1]) if not profile.rows(index))})
         series: Mapping[CheckKey, list[Observation]] = defaultdict(list)
         for number, index in enumerate(chosen, start=-len(chosen)):
             start, end = [from_micros(time, self.zone) for time in layout.bounds[index]] if index >= 0 else (None, None)

@@ -44,9 +44,13 @@ def test_gaps_that_last_never_become_usual(tmp_path, step, status):
     assert [broken(result) for result in results] == [{("missing", "margin"): status}] * 36 + [{}]
 
 
-def test_gaps_that_come_every_sunday_are_a_habit_on_sundays_only(tmp_path):
-    results = replay(tmp_path, lambda day, rows: gaps(2)(rows) if day % 7 == 6 or day == 16 else rows, days=21)
-    assert [day for day, result in enumerate(results, 14) if broken(result)] == [16]
+@pytest.mark.parametrize("step", [1, 2])
+def test_gaps_that_come_every_sunday_are_a_habit_on_sundays_only(tmp_path, step):
+    def change(day, rows):
+        return gaps(step)(rows) if day % 7 == 6 or day in (16, 44) else rows
+
+    results = replay(tmp_path, change, days=45)
+    assert [day for day, result in enumerate(results, 14) if any(check.alarming for check in result.checks)] == [16, 44]
 
 
 def test_stormy_days_do_not_hide_a_far_larger_loss(tmp_path):

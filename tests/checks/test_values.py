@@ -202,6 +202,27 @@ def test_a_small_label_in_a_new_spelling_is_told_among_hundreds(tmp_path, spelli
     assert check.details["live_share"] == pytest.approx((cities(14, orders(14)).city == "Town25").mean(), rel=1e-3)
 
 
+@pytest.mark.parametrize(("spelling", "respelt"), [("25.0", True), ("25.5", False)])
+def test_another_number_is_no_respelling(tmp_path, spelling, respelt):
+    def sizes(day, rows):
+        return cities(day, rows).replace({"city": {"Town25": "25"}})
+
+    check = check_of(last_day(tmp_path, lambda rows: rows.replace({"city": {"25": spelling}}), sizes), "values", "city")
+    assert (check.alarming and check.details["test"] == "respelt") == respelt
+
+
+def test_labels_that_have_come_and_stayed_before_may_do_so_again(tmp_path):
+    def releases(day, rows):
+        newest = (day + 4) // 10
+        version = np.where(every(rows, 2), f"4.{newest}", f"4.{newest - 1}")
+        return rows.assign(version=np.where(every(rows, 10) & (day == 50), "unknown", version))
+
+    results = replay(tmp_path, releases, days=52, reference=28)
+    assert {day: broken(own) for day, own in enumerate(results, 28) if broken(own)} == {
+        50: {("values", "version"): "critical"}
+    }
+
+
 def test_a_variant_beside_its_label_is_no_respelling(tmp_path):
     def fault(rows):
         return rows.assign(city=rows.city.mask(every(rows, 200), "Town1 East"))
@@ -232,11 +253,12 @@ def test_zeros_are_a_fill_on_a_windy_day_and_none_on_a_calm_one(tmp_path):
     assert broken(last_day(tmp_path, filled, usual)) == {("values", "wind"): "critical"}
 
 
-def test_a_column_that_has_come_alive_can_be_stuck(tmp_path):
+@pytest.mark.parametrize("stuck", [44, 70])
+def test_a_column_that_has_come_alive_can_be_stuck(tmp_path, stuck):
     def change(day, rows):
-        return rows.assign(margin=1.5 + (28 <= day < 44) * rows.margin / 10)
+        return rows.assign(margin=1.5 + (28 <= day < stuck) * rows.margin / 10)
 
-    check = check_of(replay(tmp_path, change, days=45, reference=28)[-1], "values", "margin")
+    check = check_of(replay(tmp_path, change, days=stuck + 1)[-1], "values", "margin")
     assert (check.status, check.details["test"]) == ("critical", "stuck")
 
 

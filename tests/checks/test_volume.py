@@ -20,6 +20,35 @@ def test_each_weekday_is_judged_by_its_like(tmp_path, lost):
     assert [day for day, result in enumerate(results, 14) if check_of(result, "volume").alarming] == [lost]
 
 
+def weekdays(*closed):
+    return lambda day, rows: rows[: 0 if day % 7 > 4 or day in closed else None]
+
+
+def sent(results, first):
+    """The severity of each day's open incidents."""
+    found = ([own.severity for own in result.incidents if own.state != "resolved"] for result in results)
+    return {day: own for day, own in enumerate(found, first) if own}
+
+
+def test_a_weekend_that_is_always_empty_sends_nothing_and_hides_no_empty_wednesday(tmp_path):
+    results = replay(tmp_path, weekdays(16, 23, 30), days=32)
+    assert sent(results, 14) == {day: ["none"] for day in (19, 20, 26, 27)} | {day: ["page"] for day in (16, 23, 30)}
+    assert {(own.status, check_of(own, "volume").status) for own in results if not own.live_rows} == {("no_data",) * 2}
+    assert results[5].incidents[0].held == "usual"
+
+
+def test_an_empty_weekend_does_not_end_fridays_outage(tmp_path):
+    results = replay(tmp_path, weekdays(18, 21), days=23)
+    assert sent(results, 14) == {day: ["page"] for day in range(18, 22)}
+    assert len({own.id for result in results for own in result.incidents}) == 1
+
+
+def test_empty_weekends_are_learnt_in_the_first_week_after_a_training_file(tmp_path):
+    orders(99).drop(columns="time").to_parquet(path := str(tmp_path / "training.parquet"), index=False)
+    results = replay(tmp_path, weekdays(), reference=path, first=0)
+    assert sent(results, 0) == {5: ["page"], 6: ["page"], 12: ["none"], 13: ["none"]}
+
+
 def test_the_first_week_after_a_training_file_is_learnt_and_says_so(tmp_path):
     orders(99).drop(columns="time").to_parquet(path := str(tmp_path / "training.parquet"), index=False)
     results = replay(

@@ -32,6 +32,10 @@ def is_sparse(reference: ColumnData, live: ColumnData, period: Period, min_rows:
     rows = min(reference.profile.rows(period.reference().period), live.profile.rows(period.index))
     if after and (1 - after.missing) * rows >= 4 * min_rows:  # it has filled, which is news
         return False
+    large = (cell for cell, size in reference.profile.sizes.items() if size.rows >= min_rows and not cell.segment)
+    lacking = [reference.observe(cell, min_rows) is None for cell in large if cell.period >= 0]
+    if rows >= min_rows and sum(lacking) >= max(2, len(lacking) / 8):  # as on one day of each week
+        return True
     return before is not None and before.missing > 0 and rows >= min_rows and (1 - before.missing) * rows < 2 * min_rows
 
 

@@ -9,6 +9,7 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from driftmon.calibration.constants import (
     ALIVE_WINDOWS,
@@ -16,6 +17,7 @@ from driftmon.calibration.constants import (
     CORROBORATED,
     FILL_RATIO,
     FOREIGN,
+    KNOWN_WINDOWS,
     RARE_RATE,
     SOUND_SHARE,
     STUCK,
@@ -124,8 +126,10 @@ def _listing(shares: Mapping[str, float], beyond: float, rows: int, vocabulary: 
 
 def tests(windows: Windows) -> Iterator[Test]:
     top, rows = windows["top"], windows["rows"]
-    if usual_of(top) == 1 and len(top) > ALIVE_WINDOWS and (top[-ALIVE_WINDOWS - 1 : -1] < 1).all():
-        top = np.where(np.arange(len(top)) > np.flatnonzero(top[:-1] == 1)[-1], top, np.nan)
+    # A column that was mostly constant, and has varied ever since, is judged by the windows in which it varied.
+    constant = np.flatnonzero(top[:-1] == 1)
+    if len(constant) and constant[-1] < min(len(top) - 1 - ALIVE_WINDOWS, 2 * len(constant)):
+        top = np.where(np.arange(len(top)) > constant[-1], top, np.nan)
     usual = usual_of(top)
     if not usual < 1:  # a column that is constant within a window, such as its month, may step or come alive
         return
@@ -187,7 +191,10 @@ def _set_tests(windows: Windows, rows: Floats) -> Iterator[Test]:
     changed = np.sort([*(shares[-1] * unknown), *(usual * steady * (shares[-1] == 0)), 0, 0, 0])
     if "low" in windows.live and changed[-3] > changed[-1] / 3:  # whole numbers that come or go together have shifted
         return
-    yield share_test("new", new, rows, least, what, early="warn", may_be_meant=True)
+    # Where labels have come and stayed before, as an app's versions do, that was no fault and shows what to expect.
+    arrivals = _arrivals(shares)
+    stayed = arrivals[:-1] > 0
+    yield share_test("new", np.maximum(new, arrivals), rows, least, what, early="warn", may_be_meant=True, sound=stayed)
 
     # A label that is not listed may only be too small to list.
     common = {name for own in windows.statistics[-2:] for name in own.get("labels", ())}
@@ -215,7 +222,18 @@ def _set_tests(windows: Windows, rows: Floats) -> Iterator[Test]:
         )
     if new[-1] >= gone[-1] / 2:
         renamed = saying(f"a label was renamed: {lost}, and {words.percent(new[-1])} of {what}")
-        yield Test("renamed", SHARE, np.minimum(gone, new), 0.5 / rows, CORROBORATED, renamed, "wait")
+        both = np.maximum(np.minimum(gone, new), arrivals)
+        yield Test("renamed", SHARE, both, 0.5 / rows, CORROBORATED, renamed, "wait", sound=stayed)
+
+
+def _arrivals(shares: Floats) -> Floats:
+    """Return each window's largest share of a label that no earlier window has, and that the next week's all have."""
+    found = np.zeros(len(shares))
+    if len(shares) > KNOWN_WINDOWS + 1:
+        lasting = sliding_window_view(shares[1:-1], KNOWN_WINDOWS, axis=0).min(axis=2) > 0
+        earlier = np.logical_or.accumulate(shares != 0)[: len(lasting)]
+        found[1 : len(lasting) + 1] = np.where(lasting & ~earlier, shares[1 : len(lasting) + 1], 0).max(1, initial=0)
+    return found
 
 
 def _table(windows: Windows) -> tuple[list[str], Floats]:

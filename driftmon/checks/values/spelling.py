@@ -22,7 +22,8 @@ AMBIGUOUS = {"na", "nan", "nat", "none"}  # where the reference has one of these
 @lru_cache(maxsize=1 << 14)  # every window has much the same labels
 def _words(label: str) -> str:
     plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", label))  # without accents
-    return " ".join(re.findall(r"[^\W_]+", plain.casefold()))
+    found = re.findall(r"[^\W_]+(?:(?<=\d)\.\d+)*", plain.casefold())  # 19.5 is one word, and no spelling of 19
+    return " ".join(re.sub(r"\.0+$", "", word) for word in found)
 
 
 def _is_placeholder(label: str, known: Collection[str]) -> bool:
