@@ -22,7 +22,7 @@ MOST_SPELLS = 3
 # A season with fewer windows than this also learns from the others. At 14, the bound has nearly reached its limit.
 SLOT_WINDOWS = 14
 # Drift pages when its step is this many times any recent one. Rain, prices and holidays have tails too heavy for a
-# bound alone, which paged in up to a tenth of the windows of a table.
+# bound alone, which paged in up to a tenth of the windows of a table. So do labels that come and go.
 JUMP = 2.0
 # Drift that hovers just under its threshold is over after this many windows, so that one creep is one incident.
 QUIET_WINDOWS = 3

@@ -62,7 +62,6 @@ class Test:
     columns: Sequence[str] = ()
     explained_by_events: bool = False
     may_be_meant: bool = False  # it spoils no row, so once it has lasted, it is more likely a change in the business
-    sound: NDArray[np.bool_] | bool = False  # the recent windows that it knows to hold no fault
     capped: bool = False  # a share far past any before it, or of 1, may alarm even if the bound lies beyond it
 
 
@@ -138,9 +137,7 @@ class Windows:
         *variances, variance = (own if math.isfinite(own) else 0.0 for own in test.variances.tolist())
         # A reference's window is left out as a fault only if it would have alarmed, so the least size counts here too.
         centre, least = median(past), float(test.scale.forward(test.scale.value(test.least[0], usual)))
-        bound = upper_bound(
-            past, variances, variance, self.recent.alpha, least - centre, (self.trusted | test.sound).tolist()
-        )
+        bound = upper_bound(past, variances, variance, self.recent.alpha, least - centre, self.trusted.tolist())
         # What most windows at this time of the week or day have shown is their habit, however rare it is among all.
         if self.times:
             habit = median_low(-math.inf if math.isnan(past[at]) else past[at] for at in self.times[0]) - centre

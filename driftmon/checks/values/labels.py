@@ -9,7 +9,6 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from driftmon.calibration.constants import (
     ALIVE_WINDOWS,
@@ -17,6 +16,7 @@ from driftmon.calibration.constants import (
     CORROBORATED,
     FILL_RATIO,
     FOREIGN,
+    JUMP,
     KNOWN_WINDOWS,
     RARE_RATE,
     SOUND_SHARE,
@@ -191,10 +191,9 @@ def _set_tests(windows: Windows, rows: Floats) -> Iterator[Test]:
     changed = np.sort([*(shares[-1] * unknown), *(usual * steady * (shares[-1] == 0)), 0, 0, 0])
     if "low" in windows.live and changed[-3] > changed[-1] / 3:  # whole numbers that come or go together have shifted
         return
-    # Where labels have come and stayed before, as an app's versions do, that was no fault and shows what to expect.
-    arrivals = _arrivals(shares)
-    stayed = arrivals[:-1] > 0
-    yield share_test("new", np.maximum(new, arrivals), rows, least, what, early="warn", may_be_meant=True, sound=stayed)
+    # Where labels have come or gone for good before, as an app's versions do, only a much larger one is news.
+    turnover = JUMP * max(_largest_arrival(past), _largest_arrival(past[::-1]))
+    yield share_test("new", new, rows, _at_least(least, turnover), what, early="warn", may_be_meant=True)
 
     # A label that is not listed may only be too small to list.
     common = {name for own in windows.statistics[-2:] for name in own.get("labels", ())}
@@ -206,7 +205,7 @@ def _set_tests(windows: Windows, rows: Floats) -> Iterator[Test]:
     label = int((usual * absent[-1]).argmax())
     lost = f"{words.label(names[label])} is gone, and usually holds {words.percent(usual[label])} of values"
     # By chance, one of the labels is absent with a probability of about exp(-rows expected) for each.
-    if usual[label] >= max(FOREIGN[0], math.log(steady.sum() / windows.recent.alpha) / rows[-1]):
+    if usual[label] >= max(FOREIGN[0], turnover, math.log(steady.sum() / windows.recent.alpha) / rows[-1]):
         least_lost = (0.99, 0.99 if usual[label] >= FOREIGN[1] else None)
         details = {"reference_share": float(usual[label]), "live_share": 0.0}
         yield Test(
@@ -222,18 +221,22 @@ def _set_tests(windows: Windows, rows: Floats) -> Iterator[Test]:
         )
     if new[-1] >= gone[-1] / 2:
         renamed = saying(f"a label was renamed: {lost}, and {words.percent(new[-1])} of {what}")
-        both = np.maximum(np.minimum(gone, new), arrivals)
-        yield Test("renamed", SHARE, both, 0.5 / rows, CORROBORATED, renamed, "wait", sound=stayed)
+        least = _at_least(CORROBORATED, turnover)
+        yield Test("renamed", SHARE, np.minimum(gone, new), 0.5 / rows, least, renamed, "wait")
 
 
-def _arrivals(shares: Floats) -> Floats:
-    """Return each window's largest share of a label that no earlier window has, and that the next week's all have."""
-    found = np.zeros(len(shares))
-    if len(shares) > KNOWN_WINDOWS + 1:
-        lasting = sliding_window_view(shares[1:-1], KNOWN_WINDOWS, axis=0).min(axis=2) > 0
-        earlier = np.logical_or.accumulate(shares != 0)[: len(lasting)]
-        found[1 : len(lasting) + 1] = np.where(lasting & ~earlier, shares[1 : len(lasting) + 1], 0).max(1, initial=0)
-    return found
+def _largest_arrival(shares: Floats) -> float:
+    """Return the largest share that a label reached in its first seven windows, of those that were in all seven."""
+    if len(shares) <= KNOWN_WINDOWS:
+        return 0.0
+    first = (shares > 0).argmax(axis=0)
+    labels = np.flatnonzero((first > 0) & (first <= len(shares) - KNOWN_WINDOWS))
+    early = shares[first[labels] + np.arange(KNOWN_WINDOWS)[:, None], labels]
+    return float(early.max(initial=0, where=early.all(axis=0)))
+
+
+def _at_least(sizes: tuple[float, float], least: float) -> tuple[float, float]:
+    return max(sizes[0], least), max(sizes[1], least)
 
 
 def _table(windows: Windows) -> tuple[list[str], Floats]:

@@ -280,7 +280,7 @@ def _fill_tests(windows: Windows) -> Iterator[Test]:
     commonest = f", and usually no value holds over {words.percent(top)}"
     fills = [("zero", windows["zero"], FILL_RATIO, "exactly 0", ", against {} usually")]
     # A column that narrows, or is rounded, gathers on few values. Then the commonest has neighbours of like size.
-    alone = windows.live["top"] > FILL_RATIO * windows.live["beside"]
+    alone = windows.live["top"] > 2 * windows.live["beside"]
     if alone and not windows["spread"][-1] < usual_of(windows["spread"]) - 1:
         fills.append(("spike", windows["spike"], FILL_RATIO, named, commonest))
     if alone and windows.live["top"] > max(windows.live["spike"], windows.live["zero"]):  # an end needs a larger pile
