@@ -28,6 +28,10 @@ class Memory:
     def _sound(self) -> Mapping[CheckKey, Sequence[Observation]]:
         return dict(self.sound)
 
+    @cached_property
+    def _alarmed(self) -> Mapping[CheckKey, Sequence[Observation]]:
+        return dict(self.alarmed)
+
     def entering(self, part: Part) -> Self:
         """Take in the reference's own windows, wherever this part's reference or columns are new to the monitor.
 
@@ -48,11 +52,13 @@ class Memory:
         return replace(self, context=new, sound=_series(sound), alarmed=[own for own in self.alarmed if holds(own.key)])
 
     def recent(self, check: Check, window: Measurement, alpha: float) -> Recent:
-        return self._before(window, self._sound.get(check.key, ()), check, alpha)
+        recent = self._before(window, self._sound.get(check.key, ()), check, alpha)
+        alarmed = self._alarmed.get(check.key)
+        return replace(recent, first_alarm=alarmed[0].statistics) if alarmed else recent
 
     def since_alarm(self, check: Check, window: Measurement, alpha: float) -> Recent:
         """Return the windows in which a check has alarmed without a break. Some may hold other faults too."""
-        found = next((own.observations for own in self.alarmed if own.key == check.key), ())
+        found = self._alarmed.get(check.key, ())
         return self._before(window, [replace(own, judged=False) for own in found], check, alpha)
 
     def _before(self, window: Measurement, found: Sequence[Observation], check: Check, alpha: float) -> Recent:

@@ -20,6 +20,8 @@ from driftmon.checks.recent import Statistics
 from driftmon.measuring.measurement import Measurement
 from driftmon.result import DRIFT_KINDS, MODEL_KINDS, Check, Limits, Result, worst_first
 
+_VOLUME = ("volume", None, None)
+
 
 def judge(
     state: State,
@@ -134,7 +136,7 @@ def _alarm(verdict: Verdict, step: int, accepted: Statistics | None) -> Alarm:
 
 def _of_empty_window(check: Check) -> Check:
     """Hide the volume's verdict, which only decides what is sent: an empty window has the status `no_data`."""
-    return Check("volume", None, reason="The window is empty.") if check.key == ("volume", None, None) else check
+    return Check("volume", None, reason="The window is empty.") if check.key == _VOLUME else check
 
 
 def _unchecked(result: Result, verdicts: Sequence[Verdict], min_rows: int, episodes: Sequence[Episode]) -> Alarm:
@@ -142,9 +144,10 @@ def _unchecked(result: Result, verdicts: Sequence[Verdict], min_rows: int, episo
     check = Check(
         "coverage", None, score=1.0, thresholds=Limits(1.0, 1.0), explanation=result.reason, pages=not result.event
     )
-    as_usual = any(own.check.key == ("volume", None, None) and own.check.status == "ok" for own in verdicts)
-    alarm = Alarm(check, [UNCHECKED], (), urgent=not (as_usual and result.live_rows < min_rows))
-    if not as_usual or result.live_rows:
+    volume = next((own.check.status for own in verdicts if own.check.key == _VOLUME), None)
+    # Too few rows are no news where they are usual, and where they are not, the volume's own alarm pages.
+    alarm = Alarm(check, [UNCHECKED], (), urgent=not (volume in ("ok", "critical") and result.live_rows < min_rows))
+    if volume != "ok" or result.live_rows:
         return alarm
     # A weekend without rows is no news, but nor does it end an outage that began on Friday.
     outage = any(own.incident.severity == "page" and alarm.symptoms[0] in own.symptoms for own in episodes)

@@ -83,7 +83,7 @@ def _once_lasting(verdict: Verdict, judge: Judge, memory: Memory, window: Measur
     """
     since = memory.since_alarm(verdict.check, window, verdict.alpha)
     now = since.start and since.start.replace(tzinfo=None)
-    older = sum(now - own.start.replace(tzinfo=None) >= WEEK for own in since.windows if now and own.start)
+    older = sum(now - own.clock >= WEEK for own in since.windows if now and own.clock)
     if len(since.windows) < (SETTLED_WINDOWS if older else SOUND_WINDOWS):
         return verdict
     # After a second change, the last week alone shows the new level.

@@ -87,5 +87,5 @@ def _copies(windows: Windows) -> Iterator[Test]:
     largest = overlaps.max(1)
     largest[0] = np.nan
     original = starts[int(overlaps[-1].argmax())]
-    when = f"the window of {original.astimezone(windows.recent.start.tzinfo):%Y-%m-%d %H:%M}" if original else "another"
+    when = f"the window of {original:%Y-%m-%d %H:%M}" if original else "another"
     yield share_test("copy", largest, (prints[:, 0] > 0).sum(1), COPIED, f"rows are copies from {when}", against="")

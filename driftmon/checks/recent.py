@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from driftmon.result import Check, CheckKey
@@ -23,6 +24,11 @@ class Observation:
     judged: bool = False  # True for a live window that was found sound. One of the reference's may hold a fault.
     files: str = ""  # for a live window without times, the fingerprint of its files
 
+    @cached_property
+    def clock(self) -> datetime | None:
+        """Its start on the local clock, by which days are a week apart even when summer time begins between them."""
+        return self.start and self.start.replace(tzinfo=None)
+
 
 class Series(NamedTuple):
     """One check's observations, oldest first."""
@@ -41,3 +47,4 @@ class Recent:
     start: datetime | None  # of the live window, on the monitor's clock
     end: datetime | None
     alpha: float  # the probability with which an unchanged window may make this check alarm
+    first_alarm: Statistics | None = None  # of the window since which this check has been alarming, if it has

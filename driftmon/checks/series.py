@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta, tzinfo
+from datetime import datetime, timedelta
 from functools import cached_property, lru_cache
 from itertools import chain
 from statistics import NormalDist, median_low
@@ -105,8 +105,8 @@ class Windows:
     def times(self) -> Sequence[Sequence[int]]:
         """The recent windows, grouped by their time of the week or else of the day. The live one's time is first."""
         start, end = self.recent.start, self.recent.end
-        starts = tuple(own.start for own in self.recent.windows)
-        return _by_time(starts, start, end - start, start.tzinfo) if start and end and self.learnt else ()
+        clocks = tuple(own.clock for own in self.recent.windows)
+        return _by_time(clocks, start.replace(tzinfo=None), end - start) if start and end and self.learnt else ()
 
     def judge(self, tests: Iterable[Test]) -> list[Outcome] | str:
         """Give each test its score and thresholds, or say why none can be run yet."""
@@ -189,11 +189,8 @@ class Windows:
 
 
 @lru_cache(maxsize=64)  # most checks of a window have the same recent windows
-def _by_time(
-    starts: tuple[datetime | None, ...], start: datetime, length: timedelta, zone: tzinfo | None
-) -> Sequence[Sequence[int]]:
-    clock = start.replace(tzinfo=None)
-    before = {at: clock - own.astimezone(zone).replace(tzinfo=None) for at, own in enumerate(starts) if own}
+def _by_time(clocks: tuple[datetime | None, ...], now: datetime, length: timedelta) -> Sequence[Sequence[int]]:
+    before = {at: now - own for at, own in enumerate(clocks) if own}
     for cycle in (WEEK, DAY):
         groups = defaultdict(list)
         for at, time in before.items():

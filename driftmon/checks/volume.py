@@ -68,12 +68,14 @@ def judge(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
     start, end = recent.start, recent.end
     if not (start and end):
         return FIRST_WEEK
-    times = [_time_of_week(own.start or start, start, end - start) for own in recent.windows]
+    times = [_time_of_week(own, start, end - start) for own in recent.windows]
     filled = [bool(own.statistics["mass"]) for own in recent.windows]
-    alike = [own for own, time in zip(filled, times, strict=True) if not time][-SOUND_WINDOWS // 7 :]
-    if 2 * sum(alike) < len(alike):
-        said = f"{statistics['mass']:,.0f} rows came, and usually none do at this time of the week"
-        return [Outcome("fewer", 0.0, Limits(*FEWER_ROWS), "No window can have fewer rows than that.", said)]
+    alike = [own.statistics["rows"] for own, time in zip(recent.windows, times, strict=True) if not time]
+    expected = median(alike[-SOUND_WINDOWS // 7 :])
+    # By chance, a window is empty with a probability of exp(-rows expected).
+    if expected == 0 or (not statistics["mass"] and expected < -math.log(recent.alpha)):
+        said = f"{statistics['mass']:,.0f} rows came, and few or none do at this time of the week"
+        return [Outcome("fewer", 0.0, Limits(*FEWER_ROWS), "Chance alone can leave such a window empty.", said)]
     if not statistics["mass"]:
         lost = Outcome("fewer", 1.0, Limits(1.0, 1.0), "An empty window is critical.", "The window is empty")
         return [replace(lost, explained_by_events=True)] if alike else FIRST_WEEK
@@ -126,11 +128,11 @@ def count(run: RunPlan) -> int:
 CHECK = TableCheck(0.2, fit, count, judge, MEMORY, combine)
 
 
-def _time_of_week(moment: datetime, start: datetime, length: timedelta) -> timedelta:
-    """Return how far from the live window's time of the week a moment lies on the clock, or 0 for long windows."""
-    if length > 0.9 * WEEK:
+def _time_of_week(window: Observation, start: datetime, length: timedelta) -> timedelta:
+    """Return how far from the live window's time of the week another lies on the clock, or 0 for long windows."""
+    if length > 0.9 * WEEK or not window.clock:
         return timedelta(0)
-    return (moment.astimezone(start.tzinfo).replace(tzinfo=None) - start.replace(tzinfo=None)) % WEEK
+    return (window.clock - start.replace(tzinfo=None)) % WEEK
 
 
 def _counts(windows: Windows, times: list[timedelta]) -> tuple[Floats, float] | None:

@@ -13,7 +13,7 @@ KIND_NAMES: Mapping[IncidentKind, str] = {"broken": "broken data", "drift": "dri
 HOLD_REASONS: Mapping[Hold, str] = {
     "event": "the window is in a dated event",
     "alert_after": "it has not yet lasted for `alert_after` windows",
-    "usual": "windows at this time of the week are usually empty",
+    "usual": "windows at this time of the week usually have few rows or none",
     "importance": "its features are below `min_importance`",
     "accepted": "it has been accepted",
 }

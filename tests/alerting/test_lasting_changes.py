@@ -71,3 +71,13 @@ def test_a_fault_beside_a_lasting_new_label_is_the_one_that_is_told(tmp_path, la
 
     (page,) = (own for own in replay(tmp_path, change, days=START + 11)[-1].incidents if own.severity == "page")
     assert (page.state, label in page.summary) == ("new", True)
+
+
+def test_a_label_that_a_new_one_slowly_replaces_is_not_renamed(tmp_path):
+    def change(day, rows):
+        share = 0 if day < START else 2 if day < START + 9 else 1
+        return rows.assign(shop=rows.shop.mask((rows.shop == "a") & every(rows, share), "g")) if share else rows
+
+    results = replay(tmp_path, change, days=START + 20)
+    assert faults(results)[0] == [("page", "new")]
+    assert faults(results)[-1] == [("ticket", "ongoing")]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.checks.days import broken, check_of, last_day, orders, replay
+from tests.checks.days import broken, check_of, every, last_day, orders, replay
 
 
 def quiet_weekends(day, rows):
@@ -37,6 +37,16 @@ def test_a_weekend_that_is_always_empty_sends_nothing_and_hides_no_empty_wednesd
     assert results[5].incidents[0].held == "usual"
 
 
+def test_a_day_of_a_few_rows_may_be_empty_by_chance_and_a_day_of_twenty_may_not(tmp_path):
+    def change(day, rows):
+        return rows[: 0 if day in (19, 20) else {5: 20, 6: 2}.get(day % 7)]
+
+    saturday = replay(tmp_path, change, days=21)[5]
+    assert [own.severity for own in saturday.incidents] == ["page"]
+    (sunday,) = replay(tmp_path, change, days=21, first=20)
+    assert [own.severity for own in sunday.incidents] == ["none"]
+
+
 def test_an_empty_weekend_does_not_end_fridays_outage(tmp_path):
     results = replay(tmp_path, weekdays(18, 21), days=23)
     assert sent(results, 14) == {day: ["page"] for day in range(18, 22)}
@@ -47,6 +57,16 @@ def test_empty_weekends_are_learnt_in_the_first_week_after_a_training_file(tmp_p
     orders(99).drop(columns="time").to_parquet(path := str(tmp_path / "training.parquet"), index=False)
     results = replay(tmp_path, weekdays(), reference=path, first=0)
     assert sent(results, 0) == {5: ["page"], 6: ["page"], 12: ["none"], 13: ["none"]}
+
+
+def test_the_weekly_rhythm_outlasts_a_change_of_the_clocks(tmp_path):
+    def change(day, rows):
+        kept = quiet_weekends(day, rows)
+        return kept.assign(margin=kept.margin.mask(every(kept, 2) & (day % 7 == 6)))
+
+    results = replay(tmp_path, change, days=29, timezone="Africa/Cairo")  # summer time begins on day 25
+    assert results[0].start.utcoffset() != results[-1].start.utcoffset()
+    assert [broken(result) for result in results] == [{}] * 15
 
 
 def test_the_first_week_after_a_training_file_is_learnt_and_says_so(tmp_path):

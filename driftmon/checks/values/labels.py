@@ -219,7 +219,11 @@ def _set_tests(windows: Windows, rows: Floats) -> Iterator[Test]:
             details,
             may_be_meant=True,
         )
-    if new[-1] >= gone[-1] / 2:
+    # A label that outlived the new one's coming was replaced by it, and not renamed.
+    first = _listed(windows.recent.first_alarm or {})
+    if new[-1] >= gone[-1] / 2 and not (
+        names[label] in first and not first.keys().isdisjoint(compress(names, unknown))
+    ):
         renamed = saying(f"a label was renamed: {lost}, and {words.percent(new[-1])} of {what}")
         least = _at_least(CORROBORATED, turnover)
         yield Test("renamed", SHARE, np.minimum(gone, new), 0.5 / rows, least, renamed, "wait")
