@@ -74,15 +74,16 @@ class Memory:
         start, end = window.blank.start, window.blank.end
         files = "" if start else window.blank.fingerprints.get("live", "")
         sound, alarmed = dict(self._sound), dict(self.alarmed)
+        empty = not any(part.live_rows for part in window.parts)
         for verdict, statistics in found:
             check = verdict.check
             unsound = check.alarming if verdict.statistics is not None else check.feature in broken
-            if not unsound:
+            if not (unsound or empty):  # an empty weekend is sound, but does not show that a fault is over
                 alarmed.pop(check.key, None)
-            kept = alarmed if unsound else sound
-            earlier = (own for own in kept.get(check.key, ()) if not _overlaps(own, window))
             observation = Observation(start, end, statistics, self.windows, judged=True, files=files)
-            kept[check.key] = [*earlier, observation][-KINDS[check.kind].memory :]
+            for kept in [alarmed] if unsound else [sound, alarmed] if check.key in alarmed else [sound]:
+                earlier = (own for own in kept.get(check.key, ()) if not _overlaps(own, window))
+                kept[check.key] = [*earlier, observation][-KINDS[check.kind].memory :]
         spells = {name: [*self.broken.get(name, ()), start][-BROKEN_WINDOWS:] for name in broken if start}
         return replace(self, sound=_series(sound), alarmed=_series(alarmed), broken={**self.broken, **spells})
 

@@ -81,3 +81,12 @@ def test_a_label_that_a_new_one_slowly_replaces_is_not_renamed(tmp_path):
     results = replay(tmp_path, change, days=START + 20)
     assert faults(results)[0] == [("page", "new")]
     assert faults(results)[-1] == [("ticket", "ongoing")]
+
+
+def test_an_empty_weekend_does_not_start_the_week_of_paging_again(tmp_path):
+    def change(day, rows):
+        return rows[: 0 if day % 7 > 4 else None : 3 if day >= START else 1]
+
+    days = faults(replay(tmp_path, change, days=START + 15))
+    assert [("page" in dict(own)) for own in days] == [True] * 7 + [False] * 8
+    assert days[-1] == [("ticket", "ongoing")]
