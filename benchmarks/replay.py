@@ -173,7 +173,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--verbose", action="store_true", help="list each false page and missed fault")
     options = parser.parse_args()
-    tables = series.UNSEEN if options.unseen else series.EVENTS if options.more else seen_tables(options.shared)
+    tables = series.UNSEEN if options.unseen else series.MORE if options.more else seen_tables(options.shared)
     tables = {file.stem: partial(pd.read_parquet, file) for file in options.files or ()} or tables
     report(pd.concat(replay(name, tables[name](), options) for name in options.tables or tables), options.verbose)
 

@@ -18,11 +18,14 @@ LEAST_TIMES = 12  # distinct ones in a window, below which runs cannot be told f
 def statistics(empty: NDArray[np.bool_], times: Ints | None) -> dict[str, Any]:
     """Return von Neumann's ratio of the number of gaps at each time.
 
-    That is the mean square difference between successive times, over what independent gaps would give. It is near 0
-    for an outage, even of one of several sensors that report together.
+    That is the mean square difference between successive times, over what a random order would give. It is near 0
+    for an outage, whether of one or of all the sensors that report together.
 
     >>> statistics(np.arange(100) < 50, np.arange(100))
-    {'scatter': 0.020202}
+    {'scatter': 0.02}
+    >>> hours = np.arange(24).repeat(50)
+    >>> statistics((hours >= 6) & (hours < 12), hours)  # 2 * 50² / (2 * 24 * 50² * 0.25 * 0.75)
+    {'scatter': 0.22222}
     """
     if times is None or not 0 < (gaps := int(empty.sum())) < len(empty):
         return {}
@@ -30,7 +33,8 @@ def statistics(empty: NDArray[np.bool_], times: Ints | None) -> dict[str, Any]:
     excess, rows = np.bincount(places, empty - share), np.bincount(places)
     if len(rows) < LEAST_TIMES:
         return {}
-    by_chance = share * (1 - share) * (rows[1:] + rows[:-1]).sum()
+    # Gaps that take all the rows of a time at once vary by more than chance, in or out of order.
+    by_chance = max(share * (1 - share) * (rows[1:] + rows[:-1]).sum(), 2 * float(excess @ excess))
     return {"scatter": figure(np.square(np.diff(excess)).sum() / by_chance)}
 
 
