@@ -1,6 +1,7 @@
 """Files that a release wrote must open in every later one. Never write those in `released/` again."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -25,13 +26,28 @@ def rows():
     )
 
 
-def test_a_stored_reference_of_format_1_opens(tmp_path):
-    monitor = monitor_of(tmp_path, rows(), {"stored": str(RELEASED / "reference-1.parquet")}, **SETTINGS)
+@pytest.mark.parametrize("file", ["reference-1.parquet", "reference-2.parquet"])
+def test_a_stored_reference_opens(tmp_path, file):
+    monitor = monitor_of(tmp_path, rows(), {"stored": str(RELEASED / file)}, **SETTINGS)
     result, table = driftmon.check(monitor, at="2024-01-16"), rows()
     mondays, live = table[:1400][table[:1400].date.dt.day_of_week == 0], table[1400:]
     expected = wasserstein_distance(mondays.x[mondays.kind == "a"], live.x[live.kind == "a"])
     assert find(result, "distribution", "x", "kind=a").distance == pytest.approx(expected)
     assert (result.reference_rows, find(result, "joint", "all").alarming) == (200, True)
+
+
+@pytest.mark.parametrize("checkpoint", [True, False])
+def test_a_ledger_of_format_1_keeps_its_open_incident(tmp_path, checkpoint):
+    lost = None if checkpoint else shutil.ignore_patterns("*.state.*")
+    history = str(shutil.copytree(RELEASED / "history-1", tmp_path / "history", ignore=lost))
+    table = pd.concat([rows(), rows()[1400:].assign(date=pd.Timestamp("2024-01-16"), y=lambda own: own.y + 1)])
+    stored = {"stored": str(RELEASED / "reference-2.parquet")}
+    result = driftmon.check(
+        monitor_of(tmp_path, table, stored, name="released", history=history, **SETTINGS), at="2024-01-17"
+    )
+    assert [(own.id, own.state) for own in result.incidents if own.kind == "drift"] == [
+        ("20240115T000000Z-1", "ongoing")
+    ]
 
 
 def test_a_result_of_format_1_opens_whole():
