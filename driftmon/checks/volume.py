@@ -69,8 +69,9 @@ def judge(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
     if not (start and end):
         return FIRST_WEEK
     times = [_time_of_week(own, start, end - start) for own in recent.windows]
-    filled = [bool(own.statistics["mass"]) for own in recent.windows]
-    alike = [own.statistics["rows"] for own, time in zip(recent.windows, times, strict=True) if not time]
+    # Small weights shrink the mass and a `unit` the effective rows, so the larger is nearer to the count of rows.
+    sizes = [max(own.statistics["mass"], own.statistics["rows"]) for own in recent.windows]
+    alike = [size for size, time in zip(sizes, times, strict=True) if not time]
     expected = median(alike[-SOUND_WINDOWS // 7 :])
     # By chance, a window is empty with a probability of exp(-rows expected).
     if expected == 0 or (not statistics["mass"] and expected < -math.log(recent.alpha)):
@@ -79,8 +80,8 @@ def judge(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
     if not statistics["mass"]:
         lost = Outcome("fewer", 1.0, Limits(1.0, 1.0), "An empty window is critical.", "The window is empty")
         return [replace(lost, explained_by_events=True)] if alike else FIRST_WEEK
-    recent = replace(recent, windows=[*compress(recent.windows, filled)], gaps=[*compress(recent.gaps, filled)])
-    counts = _counts(Windows(statistics, recent), [*compress(times, filled), timedelta(0)]) if any(filled) else None
+    recent = replace(recent, windows=[*compress(recent.windows, sizes)], gaps=[*compress(recent.gaps, sizes)])
+    counts = _counts(Windows(statistics, recent), [*compress(times, sizes), timedelta(0)]) if any(sizes) else None
     if counts is None:
         return FIRST_WEEK
     # The older windows served only to show the weekly rhythm.

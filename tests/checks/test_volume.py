@@ -47,6 +47,12 @@ def test_a_day_of_a_few_rows_may_be_empty_by_chance_and_a_day_of_twenty_may_not(
     assert [own.severity for own in sunday.incidents] == ["none"]
 
 
+@pytest.mark.parametrize("settings", [{"unit": "shop"}, {"weight_column": "weight", "weight_kind": "sampling"}])
+def test_few_units_or_small_weights_do_not_excuse_an_empty_window(tmp_path, settings):
+    result = last_day(tmp_path, lambda rows: rows[:0], lambda day, rows: rows.assign(weight=1e-4), **settings)
+    assert [own.severity for own in result.incidents] == ["page"]
+
+
 def test_an_empty_weekend_does_not_end_fridays_outage(tmp_path):
     results = replay(tmp_path, weekdays(18, 21), days=23)
     assert sent(results, 14) == {day: ["page"] for day in range(18, 22)}

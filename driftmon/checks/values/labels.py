@@ -221,9 +221,8 @@ def _set_tests(windows: Windows, rows: Floats) -> Iterator[Test]:
         )
     # A label that outlived the new one's coming was replaced by it, and not renamed.
     first = _listed(windows.recent.first_alarm or {})
-    if new[-1] >= gone[-1] / 2 and not (
-        names[label] in first and not first.keys().isdisjoint(compress(names, unknown))
-    ):
+    replaced = names[label] in first and not first.keys().isdisjoint(compress(names, unknown))
+    if new[-1] >= gone[-1] / 2 and not replaced:
         renamed = saying(f"a label was renamed: {lost}, and {words.percent(new[-1])} of {what}")
         least = _at_least(CORROBORATED, turnover)
         yield Test("renamed", SHARE, np.minimum(gone, new), 0.5 / rows, least, renamed, "wait")
