@@ -79,7 +79,7 @@ def with_live_variation(verdict: Verdict, recent: Recent) -> Verdict:
     else:
         points = as_points(past)
         steps = distances(points[1:], points[:-1], verdict.outcomes[0].scale)
-    weekly = _weekly(steps.tolist(), [own.start for own in seen[1:]])
+    weekly = _weekly(steps.tolist(), [own.clock for own in seen[1:]])
     kept = alike | weekly
     bound = prediction_bound(steps[kept] / math.sqrt(2), verdict.outcomes[0].deviation, recent.alpha, weekly[kept])
     reason = f"Thresholds are learnt from how the last {len(past)} windows differ."
@@ -94,9 +94,8 @@ def with_live_variation(verdict: Verdict, recent: Recent) -> Verdict:
     return verdict.with_outcomes(list(map(raised, verdict.outcomes)))
 
 
-def _weekly(steps: Sequence[float], starts: Sequence[datetime | None]) -> NDArray[np.bool_]:
+def _weekly(steps: Sequence[float], times: Sequence[datetime | None]) -> NDArray[np.bool_]:
     """Mark the steps that have one of like size a week before or after them, as those round a weekend do."""
-    times = [start and start.replace(tzinfo=None) for start in starts]
     at, week = dict(zip(times, steps, strict=True)), timedelta(weeks=1)
     nearby = [max(at.get(time - week, 0.0), at.get(time + week, 0.0)) if time else 0.0 for time in times]
     return np.array([JUMP * other > own for other, own in zip(nearby, steps, strict=True)], bool)

@@ -78,10 +78,15 @@ class Memory:
         for verdict, statistics in found:
             check = verdict.check
             unsound = check.alarming if verdict.statistics is not None else check.feature in broken
-            if not (unsound or empty):  # an empty weekend is sound, but does not show that a fault is over
+            if unsound:
+                lists = [alarmed]
+            elif empty and check.key in alarmed:  # an empty weekend is sound, but does not show that a fault is over
+                lists = [sound, alarmed]
+            else:
+                lists = [sound]
                 alarmed.pop(check.key, None)
             observation = Observation(start, end, statistics, self.windows, judged=True, files=files)
-            for kept in [alarmed] if unsound else [sound, alarmed] if check.key in alarmed else [sound]:
+            for kept in lists:
                 earlier = (own for own in kept.get(check.key, ()) if not _overlaps(own, window))
                 kept[check.key] = [*earlier, observation][-KINDS[check.kind].memory :]
         spells = {name: [*self.broken.get(name, ()), start][-BROKEN_WINDOWS:] for name in broken if start}

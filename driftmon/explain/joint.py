@@ -116,8 +116,8 @@ def _offset(x: Classes, y: Classes, old: Table, new: Table) -> str | None:
         if min(usual.mass, now.mass) >= FEW:
             middle = usual.quantile(0.5)
             gaps.append(now.quantile(0.5) / 2 - middle / 2)
-            higher += int(np.sum(now.sorted > usual.quantiles(0.6)))
-            lower += int(np.sum(now.sorted < usual.quantiles(0.4)))
+            higher += int(np.sum(now.sorted > usual.quantile(0.6)))
+            lower += int(np.sum(now.sorted < usual.quantile(0.4)))
     gap = 2 * sorted(gaps)[len(gaps) // 2] if gaps else 0
     if (higher - lower) * np.sign(gap) <= max(CLEAR * (higher + lower) ** 0.5, (higher + lower) / 4):
         return None

@@ -124,8 +124,12 @@ def scramble(numbers: Ints) -> Ints:
 
 def label_hashes(column: Labels) -> Ints:
     """Return a hash of each row's label, or 0 where it is missing."""
-    hashes = np.array([*(crc32(name.encode()) + 1 for name in column.names), 0])
-    return scramble(hashes).take(column.codes)
+    return name_hashes(column.names).take(column.codes)
+
+
+def name_hashes(names: Sequence[str]) -> Ints:
+    """Return a hash of each label, and last a 0, which the code of a missing row takes."""
+    return scramble(np.array([*(crc32(name.encode()) + 1 for name in names), 0]))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from driftmon.columns import Column, Floats, Ints, Labels, Rows
 from driftmon.stats.kernel import BLOCK
-from driftmon.summaries.cells import label_hashes, scramble
+from driftmon.summaries.cells import name_hashes, scramble
 
 SKETCH_ROWS = 2048
 
@@ -96,7 +96,7 @@ def _blocks(column: Column) -> Iterator[Ints]:
     """Yield 64 bits for each row, a block at a time, so that they stay in the processor's cache."""
     starts = range(0, len(column.codes if isinstance(column, Labels) else column.values), BLOCK)
     if isinstance(column, Labels):
-        hashes = label_hashes(Labels(np.arange(len(column.names) + 1), column.names))
+        hashes = name_hashes(column.names)
         return (hashes.take(column.codes[first : first + BLOCK]) for first in starts)
     values = column.values
     if values.ndim == 2:  # a vector's length along a random direction tells it from any other

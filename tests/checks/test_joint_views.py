@@ -50,10 +50,10 @@ def columns(points):
 
 
 def fitted_views(reference):
-    fit = CrossFit.fit(columns(reference), None, Workers(1).map)[1].fit
+    fit = CrossFit.fit(columns(reference), None, Workers(1).map).fit
 
     def project(points):
-        return fit.project(columns(points), None)[1].take(slice(None), len(points))
+        return fit.project(columns(points), None).take(slice(None), len(points))
 
     return view_tests(project(reference), []), project
 

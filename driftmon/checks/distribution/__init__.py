@@ -49,7 +49,7 @@ def fit(reference: ColumnData, settings: Settings) -> EvaluateColumn:
         )
         where = position(window) if window else None
         if reason := too_little(reference, live, period, segment, settings.min_rows) or unscorable:
-            sparse = is_sparse(reference, live, period, settings.min_rows)
+            sparse = segment is None and is_sparse(reference, live, period, settings.min_rows)  # no segment's gap warns
             return Evidence(replace(blank, reason=reason), position=where, expected_gap=sparse)
         live = _pooled_like(reference, live, period, segment) if anonymised else live
         results = run_tests(tests(period.slot, segment), live.observe(period.live(segment)))

@@ -38,11 +38,10 @@ class CrossFit:
     @classmethod
     def fit(
         cls, columns: Mapping[str, Column], units: Ints | None, map_folds: Callable[..., Sequence[Any]]
-    ) -> "tuple[Ints, ProjectedRows] | None":
+    ) -> "ProjectedRows | None":
         """Fit on the reference's sampled rows, and project them. Returns None when no column has enough values."""
         order, keys = _sorted_keys(columns, units)
-        first = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
-        repeats = np.diff(first, append=len(keys))
+        _, first, repeats = np.unique(keys, return_index=True, return_counts=True)
         # A much repeated row is part of the distribution, and no accident of the sample, so both fits may use it.
         common = np.repeat(repeats >= max(30, len(keys) / 100), repeats)
         second = keys >= TOP_BIT
@@ -70,18 +69,18 @@ class CrossFit:
 
         whitenings, anchors = zip(*map_folds(fitted, (0, 1)), strict=True)
         fit = cls(encoder, list(map(Block, places, zip(*whitenings, strict=True))), anchors, map_folds)
-        return order, fit._projected(points, keys)
+        return fit._projected(points, order, keys)
 
-    def project(self, columns: Mapping[str, Column], units: Ints | None) -> "tuple[Ints, ProjectedRows]":
+    def project(self, columns: Mapping[str, Column], units: Ints | None) -> "ProjectedRows":
         """Whiten each row, and find its residuals, with the fit that was made without it.
 
         Rows are first sorted by a hash of their content, which decides their fold, so that their order in the file
-        does not matter. Returns that sorting as row numbers, and the sorted rows' values.
+        does not matter.
         """
         order, keys = _sorted_keys(columns, units)
-        return order, self._projected(self.encoder.encode(columns, order), keys)
+        return self._projected(self.encoder.encode(columns, order), order, keys)
 
-    def _projected(self, points: Floats, keys: Ints) -> "ProjectedRows":
+    def _projected(self, points: Floats, order: Ints, keys: Ints) -> "ProjectedRows":
         middle = np.count_nonzero(keys < TOP_BIT)
         whitened, own_effect, other_effects = (np.empty(points.shape, np.float32) for _ in range(3))
         residuals = np.empty((len(self.columns), len(points)), np.float32)
@@ -104,7 +103,9 @@ class CrossFit:
             neighbour[rows] = nearest_distances(some, self.anchors[fold])
 
         self.map(fill, [slice(0, middle), slice(middle, len(points))])
-        found = Projection(points, whitened, own_effect, other_effects, residuals, radius, clipped_radius, neighbour)
+        found = Projection(
+            order, points, whitened, own_effect, other_effects, residuals, radius, clipped_radius, neighbour
+        )
         return ProjectedRows(self, found, slice(None))
 
     @cached_property
@@ -151,6 +152,7 @@ class CrossFit:
 class Projection(NamedTuple):
     """What the views look at, for n rows of d dimensions."""
 
+    order: Ints  # the place of each among the sampled rows
     points: Floats  # (n, d): standardised, with their gaps filled
     whitened: Floats  # (n, d)
     own_effect: Floats  # (n, d): the part of each residual that comes from its own column

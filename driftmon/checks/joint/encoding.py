@@ -53,8 +53,8 @@ class Encoder:
 
     def unused(self, fold: int) -> Ints:
         """Return the dimensions that a fold's fit may not use."""
-        ends = np.cumsum(self.widths).tolist()
-        unused = (end - len(p.deviations) + p.unused[fold] for p, end in zip(self.parts, ends, strict=True) if p.unused)
+        spans = zip(self.parts, self.dimensions_of("number", "indicator", "vector"), strict=True)
+        unused = (span.start + part.unused[fold] for part, span in spans if part.unused)
         return np.concatenate([np.empty(0, np.intp), *unused])
 
     def encode(self, columns: Mapping[str, Column], rows: Ints) -> Floats:

@@ -76,21 +76,18 @@ def fit_group(group: JointGroup, reference: ReferenceTable) -> EvaluateGroup:
     least, thresholds = settings.min_rows, group.thresholds or settings.thresholds
     columns, tags = _with_vectors(reference.samples, reference.profile.sample)
     found = _obstacle(columns, len(tags.windows), least) or CrossFit.fit(columns, tags.units, reference.workers.map)
-    if not isinstance(found, tuple):
+    if not isinstance(found, ProjectedRows):
         reason = found or "No column of the group has numbers, or labels that are common enough to relate."
         return lambda blank, _: [
             Finding(Evidence(replace(blank, segment=own, reason=reason), expected_gap=not found)) for own in segments
         ]
 
-    def sample(
-        profile: Profile, columns: Mapping[str, Column], tags: Tags, found: tuple[Ints, ProjectedRows]
-    ) -> _Sampled:
-        order, projected = found
-        tags, resampled = tags.take(order), settings.weight_kind == "sampling"
+    def sample(profile: Profile, columns: Mapping[str, Column], tags: Tags, projected: ProjectedRows) -> _Sampled:
+        order, resampled = projected.side.order, settings.weight_kind == "sampling"
+        tags = tags.take(order)
         return _Sampled(profile, columns, order, tags, projected, profile.layout.cells(tags), resampled)
 
-    past, layout = sample(reference.profile, columns, tags, found), reference.profile.layout
-    fitted = past.projected.fit
+    fitted, past, layout = found.fit, sample(reference.profile, columns, tags, found), reference.profile.layout
     views = fit_by_season(layout, partial(past.projection, least), view_tests)
     solver = fit_by_season(layout, partial(past.cloud, least), partial(cloud_tests, group, reference.workers.map))
 
