@@ -75,8 +75,8 @@ FOREIGN = (0.02, 0.05)
 CORROBORATED = (0.004, 0.008)
 # The same, where a third sign agrees: the new label is another spelling of the one that went.
 RESPELT = (0.001, 0.002)
-# The share of rows that seem mismatched. Relations follow the mix of rows, and loosen by a quarter on ordinary days.
-MISMATCHED = (0.3, 0.35)
+# The share of rows that seem mismatched. Relations follow the mix of rows, and loosen by up to a quarter by that.
+MISMATCHED = (0.25, 0.3)
 # A correlation is bounded, and its falls have a far shorter tail than Student's t. At this many times its share of the
 # false-alarm rate, the relation check pages in under 1 in 200 windows of a column of weather.
 RELATION_LENIENCY = 20

@@ -11,6 +11,11 @@ def blank_check(spec: ColumnSpec, kind: CheckKind, segment: str | None = None) -
     return Check(kind, spec.name, segment, importance=spec.options.importance, pages=spec.pages)
 
 
+def least_rows(min_rows: int, segment: str | None = None) -> int:
+    """Return the fewest rows in which to look for broken data. A gross fault shows in far fewer than drift does."""
+    return min_rows if segment else min(min_rows, LEAST_INDEPENDENT_ROWS)
+
+
 def too_few(count: float, what: str, side: str, min_rows: int) -> str:
     return f"The {side} has {count:,.0f} {what}, and `min_rows` is {min_rows:,}."
 

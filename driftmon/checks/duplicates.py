@@ -7,6 +7,7 @@ import numpy as np
 
 from driftmon.calibration.constants import SOUND_WINDOWS, SPOILT
 from driftmon.calibration.evidence import Evidence, Outcome
+from driftmon.checks.common import least_rows
 from driftmon.checks.protocol import EvaluateTable, LiveTable, ReferenceTable, TableCheck
 from driftmon.checks.recent import Recent, Statistics
 from driftmon.checks.series import Test, Windows, figure, share_test
@@ -20,7 +21,7 @@ COPIED = (0.25, 0.5)  # the least overlaps that alarm. Two windows that share ha
 
 def fit(reference: ReferenceTable) -> EvaluateTable:
     def evaluate(live: LiveTable) -> Iterator[Evidence]:
-        if live.sketches and live.rows >= reference.settings.min_rows:
+        if live.sketches and live.rows >= least_rows(reference.settings.min_rows):
             # Counting distinct rows makes one large group, such as a coach party's bookings, a single event.
             counts = live.sketches.timed.counts
             found = {"rows": live.rows, "distinct": len(counts), "repeated": figure(float(np.mean(counts > 1)))}

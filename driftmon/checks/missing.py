@@ -9,7 +9,7 @@ from driftmon.calibration.constants import FOREIGN, SOUND_WINDOWS, SPOILT
 from driftmon.calibration.evidence import Bounds, Evidence, FittedTest, Outcome, TestResult, run_tests
 from driftmon.calibration.variation import Variation
 from driftmon.checks import outages
-from driftmon.checks.common import blank_check, too_alike, too_few
+from driftmon.checks.common import blank_check, least_rows, too_alike, too_few
 from driftmon.checks.protocol import ColumnCheck, ColumnData, EvaluateColumn, Period
 from driftmon.checks.recent import AGAINST_REFERENCE, Recent, Statistics
 from driftmon.checks.series import Windows, figure, share_test
@@ -25,14 +25,15 @@ def fit(reference: ColumnData, settings: Settings) -> EvaluateColumn:
     spec = reference.spec
     thresholds = "auto" if spec.identifier else spec.options.missing_thresholds or settings.missing_thresholds
 
-    def obstacle(size: Size | None, side: str) -> str | None:
-        if size is None or size.rows < settings.min_rows:
+    def obstacle(size: Size | None, side: str, least: int = settings.min_rows) -> str | None:
+        if size is None or size.rows < least:
             return too_few(size.rows if size else 0, "rows", side, settings.min_rows)
         return too_alike(size, 1.0, side, settings.min_rows)
 
     def evaluate(live: ColumnData, period: Period, segment: str | None) -> Evidence:
         blank, after = blank_check(spec, "missing", segment), live.observe(period.live(segment))
-        if (reason := obstacle(live.profile.sizes.get(period.live(segment)), "window")) or not after:
+        least = least_rows(settings.min_rows, segment) if thresholds == "auto" else settings.min_rows
+        if (reason := obstacle(live.profile.sizes.get(period.live(segment)), "window", least)) or not after:
             return Evidence(replace(blank, reason=reason or ""))
         if thresholds == "auto":
             runs = _runs(live, period.live(segment)) if after.missing else {}

@@ -133,8 +133,9 @@ class Windows:
 
     def _bound(self, test: Test, usual: float) -> float:
         """Return a test's prediction bound, on its transformed scale."""
-        past: list[float] = test.scale.forward(test.values[:-1]).tolist()
         *variances, variance = (own if math.isfinite(own) else 0.0 for own in test.variances.tolist())
+        values = _at_least_rate(test.values[:-1], variances) if test.scale is SHARE and not usual else test.values[:-1]
+        past: list[float] = test.scale.forward(values).tolist()
         # A reference's window is left out as a fault only if it would have alarmed, so the least size counts here too.
         centre, least = median(past), float(test.scale.forward(test.scale.value(test.least[0], usual)))
         bound = upper_bound(past, variances, variance, self.recent.alpha, least - centre, self.trusted.tolist())
@@ -186,6 +187,17 @@ class Windows:
         past, noise = SHARE.forward(test.values[:-1]).tolist(), test.variances.tolist()
         bound = upper_bound(past, noise[:-1], noise[-1], math.sqrt(self.recent.alpha), trusted=self.trusted)
         return bool(bound < math.pi / 2 and not (test.values[:-1][self.trusted] >= 1).any())
+
+
+def _at_least_rate(shares: Floats, variances: Sequence[float]) -> Floats:
+    """Where a window has one or two such rows now and then, raise the shares to the rate at which it has any.
+
+    Measured from a median of 0, those rows would pass for a large difference between windows. Rows that come in
+    clumps are such a difference.
+    """
+    known = [(share, 4 * noise) for share, noise in zip(shares.tolist(), variances, strict=True) if share >= 0]
+    singles = sum(map(min, known))
+    return np.maximum(shares, singles / len(known)) if sum(own[0] for own in known) <= 2 * singles else shares
 
 
 @lru_cache(maxsize=64)  # most checks of a window have the same recent windows

@@ -75,3 +75,15 @@ def test_a_bad_join_of_a_sparse_column_breaks_its_rule(tmp_path):
     check = check_of(last_day(tmp_path, mismatched("matched"), coupons), "relation", "matched")
     assert (check.status, check.details["test"]) == ("critical", "nonzero")
     assert check.score == pytest.approx(0.5 * 0.9, abs=0.15)
+
+
+def test_a_calm_day_on_which_only_noise_is_left_is_no_bad_join(tmp_path):
+    def weather(day, rows, swing=1.0):
+        heat = swing * np.sin(rows.time.dt.hour * np.pi / 12)
+        noise = np.random.default_rng(day).normal(0, 0.2, (2, len(rows)))
+        return rows.assign(heat=heat + noise[0], damp=heat * (1 if day % 5 else -1) + noise[1])
+
+    calm = last_day(tmp_path, lambda rows: weather(14, rows, swing=0.1), weather)
+    assert check_of(calm, "relation", "heat").details["correlation"] < 0.2  # 0.005 / (0.005 + 0.04) is expected
+    assert broken(calm) == {}
+    assert broken(last_day(tmp_path, mismatched("heat"), weather))["relation", "heat"] == "critical"

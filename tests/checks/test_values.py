@@ -274,3 +274,52 @@ def test_a_fault_in_a_constant_label_is_resolved_when_it_is_mended(tmp_path, usu
     results = replay(tmp_path, lambda day, rows: rows.assign(channel=fault if day == 14 else usual), days=16)
     states = [[own.state for own in result.incidents if own.kind == "broken"] for result in results]
     assert states == [["new"], ["resolved"]]
+
+
+def test_zeros_are_a_fill_in_a_count_that_has_a_stray_zero_now_and_then(tmp_path):
+    def guests(day, rows):
+        adults = np.random.default_rng(day).choice([1, 2, 3], 120, p=[0.2, 0.7, 0.1])
+        adults[: [0, 2, 0, 1, 0, 1, 0][day % 7]] = 0
+        return rows[::10].assign(adults=adults)
+
+    assert broken(last_day(tmp_path, lambda rows: rows, guests)) == {}
+    result = last_day(tmp_path, lambda rows: rows.assign(adults=rows.adults.mask(every(rows, 5), 0)), guests)
+    assert broken(result) == {("values", "adults"): "critical"}
+
+
+@pytest.mark.parametrize(("count", "status"), [(1, "ok"), (2, "critical")])
+def test_two_placeholders_are_no_chance_in_a_column_that_never_had_one(tmp_path, count, status):
+    def fault(rows):
+        return rows.assign(shop=rows.shop.mask(np.arange(len(rows)) < count, "UNKNOWN"))
+
+    assert check_of(last_day(tmp_path, fault, lambda day, rows: rows[::40]), "values", "shop").status == status
+
+
+@pytest.mark.parametrize(("elsewhere", "stuck"), [(False, True), (True, False)])
+def test_hours_at_a_value_that_is_common_all_day_are_not_stuck(tmp_path, elsewhere, stuck):
+    def fault(rows):
+        floor = rows.time.dt.hour.between(2, 5) | (every(rows, 4) & elsewhere)
+        return rows.assign(price=rows.price.clip(lower=20).mask(floor, 20))
+
+    check = check_of(last_day(tmp_path, fault), "values", "price")
+    assert (check.alarming and check.details["test"] == "run") == stuck
+
+
+SMALL_WINDOW_FAULTS = {
+    ("values", "price"): lambda rows: rows.assign(price=100 * rows.price),
+    ("missing", "shop"): lambda rows: rows.assign(shop=rows.shop.mask(every(rows, 2))),
+    ("duplicates", None): lambda rows: rows.iloc[np.arange(20) // 2],
+}
+
+
+@pytest.mark.parametrize("key", SMALL_WINDOW_FAULTS)
+def test_a_window_that_is_too_small_for_drift_still_pages_for_a_gross_fault(tmp_path, key):
+    result = last_day(tmp_path, SMALL_WINDOW_FAULTS[key], lambda day, rows: rows[::60])
+    assert (result.live_rows, result.status, broken(result)[key]) == (20, "critical", "critical")
+    assert result.incidents[0].severity == "page"
+
+
+def test_small_windows_without_a_fault_page_nobody_and_are_never_ok(tmp_path):
+    results = replay(tmp_path, lambda day, rows: rows[:: 50 + 10 * (day % 7)], days=60)
+    assert {result.status for result in results} == {"no_data"}
+    assert {incident.severity for result in results for incident in result.incidents} == {"ticket"}

@@ -4,6 +4,7 @@ Where a relation comes and goes with the weather, only a complete break can be t
 the column still follows its own values of about the same time, which is often the steadier sign.
 """
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -34,7 +35,7 @@ def statistics(
     def of(name: str, partner: str) -> dict[str, Any]:
         if not (found := correlation(ranked(name), ranked(partner))):
             return {}
-        serial = {"serial": figure(max(_serial(ranked(name), places) for places in cells))} if cells else {}
+        serial = _serial(_thinned(numbers[name]), ranked(name), cells) if cells else {}
         return {
             "partner": partner,
             "correlation": figure(found[0]),
@@ -51,17 +52,19 @@ def tests(windows: Windows) -> Iterator[Test]:
     if partner is None:
         return
     rhos = windows.where("partner", "correlation")
-    shares, variances, said = [], [], []
+    shares, ceilings, variances, said = [], [], [], []
     # Mismatching a share s of the rows leaves 1 - s of a correlation with a partner, and (1 - s)² of a serial one.
-    for values, power, what in (
-        (rhos, 1, f"{name} and {partner} have a rank correlation of"),
-        (windows["serial"], 2, f"{name} follows its values of about the same time by"),
+    for values, power, ceiling, what in (
+        (rhos, 1, np.full(len(rhos), np.nan), f"{name} and {partner} have a rank correlation of"),
+        (windows["serial"], 2, _new_scatter(windows), f"{name} follows its values of about the same time by"),
     ):
         if abs(usual := usual_of(values)) >= RELATED / 2 and np.isfinite(values[-1]):
             kept = values / usual
             shares.append(1 - (kept if power == 1 else np.sqrt(np.maximum(kept, 0))))
-            # This is twice a normal sample's variance or more, since a few odd rows can move a correlation far.
-            variances.append(2 * (1 - usual**2 + 1 / windows["rows"]) / (windows["rows"] * (power * usual) ** 2))
+            ceilings.append(ceiling)
+            # Twice a normal sample's variance, since a few odd rows move a correlation far. More until windows show it.
+            loose = 1 - usual**2 + 1 / windows["rows"]
+            variances.append(2 * loose ** (1 + windows.learnt) / (windows["rows"] * (power * usual) ** 2))
             said.append(f"{what} {values[-1]:.2f}, against {usual:.2f} usually")
     if not shares:
         return
@@ -69,12 +72,21 @@ def tests(windows: Windows) -> Iterator[Test]:
     estimates, noise = np.array(shares), np.array(variances)
     weights = np.isfinite(estimates) / np.nanmean(estimates[:, :-1] ** 2 + noise[:, :-1] / 2, 1, keepdims=True)
     weights = weights / np.where(weights.any(0), weights.sum(0), np.nan)
-    share, variance = (weights * np.nan_to_num(estimates)).sum(0), (weights**2 * noise).sum(0)
+    share, variance = (weights * np.nan_to_num(np.fmin(estimates, ceilings))).sum(0), (weights**2 * noise).sum(0)
     share = np.minimum(share, np.fmin.reduce(estimates) + MISMATCHED[1])  # a fault never raises either correlation
     details = {"partner": partner, "correlation": windows.live["correlation"]}
     yield Test(
         "mismatch", LINEAR, share, variance, MISMATCHED, saying("; ".join(said)), "wait", details, (name, partner)
     )
+
+
+def _new_scatter(windows: Windows) -> Floats:
+    """Return the share of each window's variance about its neighbours in time that a usual window does not have.
+
+    A correlation also falls on a calm day, when only noise is left. But only mismatched rows add to that noise.
+    """
+    rise = windows["roughness"] - usual_of(windows["roughness"])
+    return np.asarray(1 - 4 ** -np.maximum(rise, 0))
 
 
 def partners(columns: Mapping[str, Column], windows: Ints) -> Mapping[str, str]:
@@ -115,16 +127,28 @@ def _cells(live: LiveTable, names: Sequence[str]) -> list[Ints]:
     return [bins, *(bins + (TIME_BINS + 1) * own for own in series)]
 
 
-def _serial(ranked: Floats, cells: Ints) -> float:
-    """Return Moran's I. A row's neighbours are the others in its cell and, with less weight, those either side."""
+def _serial(values: Floats, ranked: Floats, cells: Sequence[Ints]) -> dict[str, float]:
+    """Return Moran's I in the series that fit best, and log2 of the values' typical distance from their neighbours."""
     present = np.isfinite(ranked)
-    own, cells = ranked[present], cells[present]
-    sums, weights = (np.convolve(np.bincount(cells, each), [0.25, 1, 0.25])[1:-1][cells] for each in (own, None))
+    ranked, values, cells = ranked[present], values[present].astype(np.float64), [own[present] for own in cells]
+    moran, best = max((_moran(ranked, own), index) for index, own in enumerate(cells))
+    with np.errstate(over="ignore", invalid="ignore"):
+        near, means = _neighbours(values, cells[best])
+        distance = float(np.median(np.abs(values[near] - means))) if len(means) else 0.0
+    return {"serial": figure(moran), **({"roughness": figure(math.log2(distance))} if 0 < distance < math.inf else {})}
+
+
+def _moran(ranked: Floats, cells: Ints) -> float:
+    near, means = _neighbours(ranked, cells)
+    total = float(ranked[near] @ ranked[near])
+    return float(np.clip(ranked[near] @ means / total, -1, 1)) if total and 2 * len(means) >= len(ranked) else 0.0
+
+
+def _neighbours(values: Floats, cells: Ints) -> tuple[NDArray[np.bool_], Floats]:
+    """Return the rows that have neighbours, and the mean of those: the others in a cell and, less so, either side."""
+    sums, weights = (np.convolve(np.bincount(cells, each), [0.25, 1, 0.25])[1:-1][cells] for each in (values, None))
     near = weights > 1
-    total = float(own[near] @ own[near])
-    if 2 * near.sum() < len(own) or not total:
-        return 0.0
-    return float(np.clip(own[near] @ ((sums - own)[near] / (weights[near] - 1)) / total, -1, 1))
+    return near, (sums - values)[near] / (weights[near] - 1)
 
 
 def _thinned(values: NDArray[Any]) -> NDArray[Any]:

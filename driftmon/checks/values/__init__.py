@@ -9,7 +9,7 @@ from typing import Any
 
 from driftmon.calibration.constants import SOUND_WINDOWS
 from driftmon.calibration.evidence import Evidence, Outcome
-from driftmon.checks.common import blank_check, too_alike, too_few
+from driftmon.checks.common import blank_check, least_rows, too_alike, too_few
 from driftmon.checks.protocol import ColumnCheck, ColumnData, EvaluateColumn, Period
 from driftmon.checks.recent import Recent, Statistics
 from driftmon.checks.series import Windows, figure
@@ -31,7 +31,8 @@ def fit(reference: ColumnData, settings: Settings) -> EvaluateColumn:
         blank, cell = blank_check(reference.spec, "values", segment), period.live(segment)
         size, observed = live.profile.sizes.get(cell), live.observe(cell)
         count = round(size.rows * (1 - observed.missing)) if size and observed else 0
-        if not (size and observed) or size.rows < settings.min_rows or count < min(settings.min_rows, SHARED_ROWS):
+        least = least_rows(settings.min_rows, segment)
+        if not (size and observed) or size.rows < least or count < min(least, SHARED_ROWS):
             reason = too_few(count, "usable values", "window", settings.min_rows)
             return Evidence(replace(blank, reason=reason), expected_gap=True)  # `missing` tells if that is unusual
         if alike := too_alike(size, 1.0, "window", settings.min_rows):

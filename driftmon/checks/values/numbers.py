@@ -269,11 +269,12 @@ def _fill_tests(windows: Windows) -> Iterator[Test]:
     """Gaps are filled with zero, or with some other constant such as a mean.
 
     Where one value usually holds most rows, the shares of values are the population's mix. Only zeros can then be told,
-    where there were none and they lie among other values. A flag's zeros and a calendar's step to zero are no fills.
+    where they were few and lie among other values. A flag's zeros and a calendar's step to zero are no fills.
     """
     if usual_of(windows["top"]) >= 0.5:
-        if not upper_quartile(windows["zero"]) and windows.live["top"] < 1 and usual_of(windows["high"]) != 1:
-            yield share_test("zero", windows["zero"], windows["rows"], SPOILT, "values are exactly 0", early="wait")
+        least = fill_sizes(upper_quartile(windows["zero"]), SPOILT)
+        if least and windows.live["top"] < 1 and usual_of(windows["high"]) != 1:
+            yield share_test("zero", windows["zero"], windows["rows"], least, "values are exactly 0", early="wait")
         return
     top, value = usual_of(windows["top"]), windows.live.get("spike_value")
     named = "one and the same" if value is None else f"exactly {words.exact(value)}"

@@ -59,7 +59,10 @@ def tests(windows: Windows) -> Iterator[Test]:
         named = f"such as {words.label(live['placeholder'])}" if "placeholder" in live else "for a missing value"
         shares = windows["placeholders"]
         least = fill_sizes(usual_of(shares), FOREIGN) or (1.0, None)
-        yield share_test("placeholder", shares, rows, least, f"values are a placeholder {named}", early="warn")
+        # Chance may explain a single row, but not several in a column that has never had any.
+        unheard_of = windows.learnt and shares[-1] * rows[-1] > 1.5 and not np.nanmax(shares[:-1], initial=0)
+        worth, what = rows * (np.inf if unheard_of else 1), f"values are a placeholder {named}"
+        yield share_test("placeholder", shares, worth, least, what, early="warn")
     if live.get("respelt"):
         what = f"values are a new spelling of {words.label(live['spelling'])}, which is gone"
         # Chance may explain a single row, unless no window has had any stray label.
