@@ -164,6 +164,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shared", help=f"the folder that has {', '.join(SHARED)} as Parquet files")
     parser.add_argument("--more", action="store_true", help="replay the other tables that the method was designed on")
+    parser.add_argument("--thin", action="store_true", help="replay those with few rows, or none on holidays")
     parser.add_argument("--files", nargs="+", type=Path, help="replay these Parquet files, each with a column `time`")
     parser.add_argument("--unseen", action="store_true", help="replay the tables that the method was not designed on")
     parser.add_argument("--rolling", action="store_true", help="use a rolling reference of the same length")
@@ -173,7 +174,8 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--verbose", action="store_true", help="list each false page and missed fault")
     options = parser.parse_args()
-    tables = series.UNSEEN if options.unseen else series.MORE if options.more else seen_tables(options.shared)
+    chosen = (getattr(series, name.upper()) for name in ("unseen", "more", "thin") if getattr(options, name))
+    tables = next(chosen, None) or seen_tables(options.shared)
     tables = {file.stem: partial(pd.read_parquet, file) for file in options.files or ()} or tables
     report(pd.concat(replay(name, tables[name](), options) for name in options.tables or tables), options.verbose)
 

@@ -75,7 +75,7 @@ def judge(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
     expected = median(alike[-SOUND_WINDOWS // 7 :])
     # By chance, a window is empty with a probability of exp(-rows expected).
     if expected == 0 or (not statistics["mass"] and expected < -math.log(recent.alpha)):
-        said = f"{statistics['mass']:,.0f} rows came, and few or none do at this time of the week"
+        said = f"{words.count(round(statistics['mass']), 'row')} came, and few or none do at this time of the week"
         return [Outcome("fewer", 0.0, Limits(*FEWER_ROWS), "Chance alone can leave such a window empty.", said)]
     if not statistics["mass"]:
         lost = Outcome("fewer", 1.0, Limits(1.0, 1.0), "An empty window is critical.", "The window is empty")
@@ -89,7 +89,7 @@ def judge(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
         statistics, replace(recent, windows=recent.windows[-SOUND_WINDOWS:], gaps=recent.gaps[-SOUND_WINDOWS:])
     )
     changes, usual = counts[0][-SOUND_WINDOWS - 1 :], counts[1]
-    said = f"{statistics['mass']:,.0f} rows came, against a usual {usual:,.0f}"
+    said = f"{words.count(round(statistics['mass']), 'row')} came, against a usual {usual:,.0f}"
     details = {"usual_rows": usual, "live_rows": statistics["mass"]}
     variances = np.full(len(changes), LOG_VARIANCE / usual_of(latest["rows"] / latest["mass"] * usual))
     # Until it is known how windows vary, it takes twice the change to page.
