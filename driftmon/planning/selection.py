@@ -97,14 +97,16 @@ def select(
     watched = frozenset(
         name for name in unused if (one_table or settings.features is None) and not reference[name].partition_only
     )
-    identifiers = [name for name in sorted(watched) if settings.features is None and reasons[name] == IDENTIFIER]
+    identifiers = [name for name in sorted(watched) if reasons[name] == IDENTIFIER]
+    if settings.unit and settings.unit not in {*specs, *excluded, *settings.segment_by}:
+        identifiers.append(settings.unit)
     specs |= {
         name: ColumnSpec(name, reference[name].kinds[0], identifier=True)
         for name in identifiers
-        if not reference[name].untyped and reference[name].kinds[0] != "vector"
+        if settings.features is None and not reference[name].untyped and reference[name].kinds[0] != "vector"
     }
     skipped = [
-        replace(own, reason=f"{IDENTIFIER}, checked only for broken data") if own.feature in specs else own
+        replace(own, reason=f"{own.reason}, checked only for broken data") if own.feature in specs else own
         for own in skipped
     ]
     return Selection(specs, groups, tuple(sorted(skipped, key=lambda item: item.feature)), watched)

@@ -92,3 +92,13 @@ def test_an_identifier_that_turns_to_text_warns():
     assert [(own.key, own.status) for own in result.checks if own.alarming] == [
         (("schema", "card_id", None), "warning")
     ]
+
+
+@pytest.mark.parametrize("budget", [1024, 1])
+@pytest.mark.parametrize("fault", ["gaps", "another form"])
+def test_the_unit_is_checked_as_an_identifier(tmp_path, fault, budget):
+    kind, column, change = FAULTS[fault]
+    settings = {"unit": column, "memory_budget_mb": budget}
+    result = last_day(tmp_path, lambda rows: rows.assign(**{column: change}), with_ids, **settings)
+    assert broken(result) == {(kind, column): "critical"}
+    assert last_day(tmp_path, lambda rows: rows, with_ids, **settings).status == "ok"
