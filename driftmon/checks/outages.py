@@ -45,6 +45,7 @@ def least_sizes(windows: Windows, least: tuple[float, float]) -> tuple[float, fl
 
 
 def like_with_like(windows: Windows, shares: Floats) -> Floats:
-    """Leave out earlier outages unless this is one too, so that they hide no scattered gaps."""
-    outages = windows["scatter"] < IN_RUNS
+    """Unless this window has an outage, leave out those whose gaps were far less scattered, so that they hide none."""
+    scatter = windows["scatter"]
+    outages = scatter < np.fmax(IN_RUNS, (1 - IN_RUNS) * np.minimum(scatter[-1], 1))
     return shares if outages[-1] or outages[:-1].all() else np.where(outages, np.nan, shares)

@@ -83,3 +83,15 @@ def test_an_outage_under_half_the_window_only_warns_where_outages_are_routine(tm
 def test_long_outages_in_the_reference_hide_no_scattered_gaps(tmp_path):
     result = last_day(tmp_path, gaps(5), lambda day, rows: outage(rows, [0, 9, 0, 5, 12][day % 5] * (day < 14)))
     assert broken(result) == {("missing", "margin"): "critical"}
+
+
+def test_several_brief_outages_a_day_hide_no_scattered_gaps_either(tmp_path):
+    def hourly(day, rows):
+        # Runs of four hours in eight give von Neumann's ratio 5 / (2 * 24 * 0.5 * 0.5) = 0.42.
+        off = rows.time.dt.hour % 8 < 4
+        return rows.assign(time=rows.time.dt.floor("h"), margin=rows.margin.mask(off)) if day % 3 == 0 else rows
+
+    def fault(rows):
+        return rows.assign(margin=rows.margin.mask(np.random.default_rng(1).random(len(rows)) < 0.2))
+
+    assert broken(last_day(tmp_path, fault, hourly)) == {("missing", "margin"): "critical"}

@@ -87,3 +87,13 @@ def test_a_calm_day_on_which_only_noise_is_left_is_no_bad_join(tmp_path):
     assert check_of(calm, "relation", "heat").details["correlation"] < 0.2  # 0.005 / (0.005 + 0.04) is expected
     assert broken(calm) == {}
     assert broken(last_day(tmp_path, mismatched("heat"), weather))["relation", "heat"] == "critical"
+
+
+def test_a_standing_sentinel_hides_no_bad_join_in_a_series(tmp_path):
+    def weather(day, rows):
+        heat = np.sin(rows.time.dt.hour * np.pi / 12)
+        lost = np.random.default_rng(day).random(len(rows)) < 0.03
+        damp = heat * (1 if day % 5 else -1) + rows.margin / 10
+        return rows.assign(heat=(heat + rows.margin / 30).mask(lost, -9999), damp=damp)
+
+    assert broken(last_day(tmp_path, mismatched("heat"), weather))["relation", "heat"] == "critical"

@@ -284,7 +284,8 @@ def test_zeros_are_a_fill_in_a_count_that_has_a_stray_zero_now_and_then(tmp_path
 
     assert broken(last_day(tmp_path, lambda rows: rows, guests)) == {}
     result = last_day(tmp_path, lambda rows: rows.assign(adults=rows.adults.mask(every(rows, 5), 0)), guests)
-    assert broken(result) == {("values", "adults"): "critical"}
+    check = check_of(result, "values", "adults")
+    assert (check.status, check.details["test"]) == ("critical", "zero")
 
 
 @pytest.mark.parametrize(("count", "status"), [(1, "ok"), (2, "critical")])
@@ -299,10 +300,10 @@ def test_two_placeholders_are_no_chance_in_a_column_that_never_had_one(tmp_path,
 def test_hours_at_a_value_that_is_common_all_day_are_not_stuck(tmp_path, elsewhere, stuck):
     def fault(rows):
         floor = rows.time.dt.hour.between(2, 5) | (every(rows, 4) & elsewhere)
-        return rows.assign(price=rows.price.clip(lower=20).mask(floor, 20))
+        return rows.assign(price=rows.price.mask(floor, 20))
 
-    check = check_of(last_day(tmp_path, fault), "values", "price")
-    assert (check.alarming and check.details["test"] == "run") == stuck
+    result = last_day(tmp_path, fault, lambda day, rows: rows.assign(price=rows.price.clip(lower=20)))
+    assert check_of(result, "values", "price").alarming == stuck
 
 
 SMALL_WINDOW_FAULTS = {
@@ -323,3 +324,13 @@ def test_small_windows_without_a_fault_page_nobody_and_are_never_ok(tmp_path):
     results = replay(tmp_path, lambda day, rows: rows[:: 50 + 10 * (day % 7)], days=60)
     assert {result.status for result in results} == {"no_data"}
     assert {incident.severity for result in results for incident in result.incidents} == {"ticket"}
+
+
+@pytest.mark.parametrize(("value", "status"), [(50.0, "critical"), (30.0, "ok")])
+def test_nearly_constant_days_hide_no_stuck_column_unless_it_rests_at_its_floor(tmp_path, value, status):
+    def sensor(day, rows):
+        floor = ~every(rows, 100) if day % 3 == 0 else every(rows, 3)
+        return rows.assign(price=rows.price.clip(lower=30).mask(floor, 30.0), time=rows.time.dt.floor("D"))
+
+    result = last_day(tmp_path, lambda rows: rows.assign(price=value), sensor)
+    assert check_of(result, "values", "price").status == status

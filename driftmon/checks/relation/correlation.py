@@ -19,6 +19,8 @@ from driftmon.checks.values.timing import LEAST_BINS
 from driftmon.columns import Column, Floats, Ints, Labels, Numbers
 from driftmon.stats.ranks import correlation, ranks
 from driftmon.summaries.cells import TIME_BINS, split
+from driftmon.summaries.scale import without_sentinels
+from driftmon.summaries.values import Values
 
 ROWS = 3000  # are enough to know a correlation to within 0.02
 ENTITIES = 2  # columns of labels are tried as the names of separate series
@@ -128,13 +130,14 @@ def _cells(live: LiveTable, names: Sequence[str]) -> list[Ints]:
 
 
 def _serial(values: Floats, ranked: Floats, cells: Sequence[Ints]) -> dict[str, float]:
-    """Return Moran's I in the series that fit best, and log2 of the values' typical distance from their neighbours."""
+    """Return Moran's I in the series that fit best, and log2 of the values' mean distance from their neighbours."""
     present = np.isfinite(ranked)
     ranked, values, cells = ranked[present], values[present].astype(np.float64), [own[present] for own in cells]
     moran, best = max((_moran(ranked, own), index) for index, own in enumerate(cells))
+    real = ~np.isin(values, without_sentinels(Values.of(values))[1])  # a sentinel's distance would drown the others
     with np.errstate(over="ignore", invalid="ignore"):
-        near, means = _neighbours(values, cells[best])
-        distance = float(np.median(np.abs(values[near] - means))) if len(means) else 0.0
+        near, means = _neighbours(values[real], cells[best][real])
+        distance = float(np.abs(values[real][near] - means).mean()) if len(means) else 0.0
     return {"serial": figure(moran), **({"roughness": figure(math.log2(distance))} if 0 < distance < math.inf else {})}
 
 

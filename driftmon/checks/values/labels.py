@@ -138,6 +138,10 @@ def tests(windows: Windows) -> Iterator[Test]:
     others, variances = np.log2(1 - top + 0.5 / rows), LOG_VARIANCE / (rows * (1 - usual) + 0.5)
     stuck = saying(f"it is stuck: {held}" if top[-1] > max(usual, CLOSED) else held)
     yield Test("stuck", LINEAR, -others, variances, STUCK, stuck, "wait")
+    # Days that are nearly constant can widen that bound past any score, although none of them is wholly so.
+    varied = usual < 0.5 and rows[-1] * (1 - usual) >= 2 ** STUCK[1]
+    if top[-1] == 1 and varied and windows.learnt and not _saturated(windows):
+        yield Test("stuck", LINEAR, STUCK[1] * np.floor(top), 0 * rows, STUCK, stuck)
     if usual >= CLOSED:  # a rare flag moves too few rows for drift to see
         rate = saying(
             f"{words.percent(1 - top[-1])} of rows are exceptions, against {words.percent(1 - usual)} usually"
@@ -145,6 +149,11 @@ def tests(windows: Windows) -> Iterator[Test]:
         yield Test("rate", LINEAR, others, variances, (RARE_RATE, None), rate, "wait", explained_by_events=True)
     if "labels" in windows.live and not _same_labels(windows):
         yield from _set_tests(windows, rows)
+
+
+def _saturated(windows: Windows) -> bool:
+    """Say whether a constant window lies at the usual floor or cap, where a sensor may rest all day."""
+    return any(windows[end][-1] == usual_of(windows[end]) for end in ("low", "high"))
 
 
 def _same_labels(windows: Windows) -> bool:
