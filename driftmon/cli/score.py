@@ -86,11 +86,14 @@ def compare(
 ) -> None:
     """Compare two sets of Parquet data, with no config. Nothing is stored or published."""
     from driftmon import pipeline
+    from driftmon.config import parse_settings
     from driftmon.outputs.terminal import progress_bar
+    from driftmon.planning.plan import plan_comparison
 
     settings = {"features": feature or None, "exclude": exclude, "segment_by": segment_by, "unit": unit}
     with progress_bar("Comparing") as progress:
-        result = pipeline.compare(reference, live, progress=progress, **settings)
+        plan = plan_comparison(parse_settings(settings), reference, live)
+        result = next(pipeline.run([plan], progress, plots=as_json or bool(html)))  # the terminal draws none
     _show(result, as_json)
     if html:
         from driftmon.outputs.report import render_report
