@@ -7,6 +7,7 @@ from datetime import datetime
 from driftmon.alerting.causes import Alarm, Episode, causes_of
 from driftmon.alerting.summary import summary_of
 from driftmon.calibration.constants import QUIET_WINDOWS
+from driftmon.checks.common import SMALL_WINDOW_KINDS
 from driftmon.result import DRIFT_KINDS, MODEL_KINDS, Check, Hold, Incident, Severity, incident_id
 
 UNCHECKED = "window"  # the test of the alarm that stands for a window that could not be checked
@@ -124,7 +125,8 @@ def _quiet(episode: Episode, window: Findings) -> Episode:
             alarm.check.key[:2] in watched or (not alarm.drift and alarm.check.feature in incident.features)
             for alarm in window.alarms
         )
-    unknown = hidden or not window.judged or bool(own and all(check.status == "no_data" for check in own))
+    cleared = bool(own) and all(check.kind in SMALL_WINDOW_KINDS and check.status == "ok" for check in own)
+    unknown = hidden or not (window.judged or cleared) or bool(own and all(check.status == "no_data" for check in own))
     quiet = episode.quiet + (not unknown)
     # A model that is still halfway to its threshold has not recovered, however far it had fallen.
     half = 0.5 if incident.kind == "performance" else episode.peak / 2

@@ -100,7 +100,8 @@ def _sentence(incident: Incident, location: Location | None, when: str | None, *
         return incident.summary
     if location and location.effect and whole and (where or location.onset):
         column, others = location.subject.column, location.subject.others
-        if incident.features[0] in others:  # that one changed too, and elsewhere
+        # The first column changed too, and elsewhere; or it is broken, which no change in another explains away.
+        if incident.features[0] in others or (incident.kind == "broken" and column != incident.features[0]):
             return _followed_by(incident.summary, f"{column} {location.effect} {place}")
         also = [name for name in incident.features if name in others]
         return f"{column} {location.effect} {place}" + (f". Also in {words.listing(also)}" if also else "")

@@ -144,9 +144,12 @@ def _unchecked(result: Result, verdicts: Sequence[Verdict], min_rows: int, episo
     check = Check(
         "coverage", None, score=1.0, thresholds=Limits(1.0, 1.0), explanation=result.reason, pages=not result.event
     )
-    volume = next((own.check.status for own in verdicts if own.check.key == _VOLUME), None)
+    counted = next((own for own in verdicts if own.check.key == _VOLUME), None)
+    volume = counted.check.status if counted else None
+    surge = volume == "warning" and counted is not None and counted.outcomes[0].test == "more"
     # Too few rows are no news where they are usual, and where they are not, the volume's own alarm pages.
-    alarm = Alarm(check, [UNCHECKED], (), urgent=not (volume in ("ok", "critical") and result.live_rows < min_rows))
+    expected = (surge or volume in ("ok", "critical")) and result.live_rows < min_rows
+    alarm = Alarm(check, [UNCHECKED], (), urgent=not expected)
     if volume != "ok" or result.live_rows:
         return alarm
     # A weekend without rows is no news, but nor does it end an outage that began on Friday.

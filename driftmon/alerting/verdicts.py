@@ -9,6 +9,7 @@ from driftmon.alerting.memory import Memory
 from driftmon.calibration.constants import KNOWN_WINDOWS, SETTLED_WINDOWS, SOUND_WINDOWS
 from driftmon.calibration.evidence import Verdict
 from driftmon.checks import KINDS
+from driftmon.checks.common import SMALL_WINDOW_KINDS
 from driftmon.checks.protocol import Judge, TableCheck
 from driftmon.checks.series import WEEK
 from driftmon.measuring.measurement import Measurement, Part
@@ -72,8 +73,22 @@ def _against_recent(verdict: Verdict, memory: Memory, window: Measurement) -> Ve
     found = judge(verdict.statistics, memory.recent(verdict.check, window, verdict.alpha))
     if isinstance(found, str):
         return replace(verdict, check=replace(verdict.check, reason=found), expected_gap=True)
-    verdict = verdict.with_outcomes(found)
-    return _once_lasting(verdict, judge, memory, window) if verdict.may_be_meant else verdict
+    judged = verdict.with_outcomes(found)
+    if not judged.check.alarming and _too_small_to_clear(verdict, memory, window):
+        reason = "The window has too few rows to show that this check's fault is over."
+        return replace(verdict, check=replace(verdict.check, reason=reason), statistics=None, expected_gap=True)
+    return _once_lasting(judged, judge, memory, window) if judged.may_be_meant else judged
+
+
+def _too_small_to_clear(verdict: Verdict, memory: Memory, window: Measurement) -> bool:
+    """Say whether a window under `min_rows` has under half the rows of any in which the check has been alarming.
+
+    A fault that shows by day may be invisible in a night's few rows, which must neither end it nor make it usual.
+    """
+    if verdict.check.kind not in SMALL_WINDOW_KINDS or sum(part.live_rows for part in window.parts) >= window.min_rows:
+        return False
+    alarmed = [own.statistics["rows"] for own in memory.since_alarm(verdict.check, window, verdict.alpha).windows]
+    return bool(2 * (verdict.statistics or {})["rows"] < min(alarmed, default=0))
 
 
 def _once_lasting(verdict: Verdict, judge: Judge, memory: Memory, window: Measurement) -> Verdict:

@@ -5,6 +5,7 @@ from driftmon.result import Check, CheckKind
 from driftmon.summaries.cells import Size
 
 LEAST_INDEPENDENT_ROWS = 10
+SMALL_WINDOW_KINDS = ("missing", "values", "duplicates")  # these judge a window from `least_rows` on
 
 
 def blank_check(spec: ColumnSpec, kind: CheckKind, segment: str | None = None) -> Check:

@@ -116,6 +116,8 @@ class Reference:
 
 
 def _column(spec: ColumnSpec, profile: Profile, summaries: ColumnProfile, icc: float) -> ColumnData:
+    if spec.unit:  # a fill makes the rows one unit, which must not pass for too little evidence of it
+        profile = replace(profile, sample=replace(profile.sample, units=None))
     return ColumnData(spec, *(of_sample(profile, summaries.sample) if spec.identifier else (profile, summaries)), icc)
 
 

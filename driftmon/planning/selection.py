@@ -25,6 +25,7 @@ class ColumnSpec:
     pages: bool = True
     units: str | None = None
     identifier: bool = False  # it is no feature. A sample of it is checked for broken data, and no value is kept.
+    unit: bool = False  # it is the identifier that says which rows are not independent
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ def select(
     if settings.unit and settings.unit not in {*specs, *excluded, *settings.segment_by}:
         identifiers.append(settings.unit)
     specs |= {
-        name: ColumnSpec(name, reference[name].kinds[0], identifier=True)
+        name: ColumnSpec(name, reference[name].kinds[0], identifier=True, unit=name == settings.unit)
         for name in identifiers
         if settings.features is None and not reference[name].untyped and reference[name].kinds[0] != "vector"
     }

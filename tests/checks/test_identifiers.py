@@ -95,10 +95,11 @@ def test_an_identifier_that_turns_to_text_warns():
 
 
 @pytest.mark.parametrize("budget", [1024, 1])
-@pytest.mark.parametrize("fault", ["gaps", "another form"])
+@pytest.mark.parametrize("fault", ["gaps", "another form", "one value"])
 def test_the_unit_is_checked_as_an_identifier(tmp_path, fault, budget):
     kind, column, change = FAULTS[fault]
     settings = {"unit": column, "memory_budget_mb": budget}
     result = last_day(tmp_path, lambda rows: rows.assign(**{column: change}), with_ids, **settings)
     assert broken(result) == {(kind, column): "critical"}
+    assert (result.incidents[0].severity, result.incidents[0].features[0]) == ("page", column)
     assert last_day(tmp_path, lambda rows: rows, with_ids, **settings).status == "ok"

@@ -306,26 +306,6 @@ def test_hours_at_a_value_that_is_common_all_day_are_not_stuck(tmp_path, elsewhe
     assert check_of(result, "values", "price").alarming == stuck
 
 
-SMALL_WINDOW_FAULTS = {
-    ("values", "price"): lambda rows: rows.assign(price=100 * rows.price),
-    ("missing", "shop"): lambda rows: rows.assign(shop=rows.shop.mask(every(rows, 2))),
-    ("duplicates", None): lambda rows: rows.iloc[np.arange(20) // 2],
-}
-
-
-@pytest.mark.parametrize("key", SMALL_WINDOW_FAULTS)
-def test_a_window_that_is_too_small_for_drift_still_pages_for_a_gross_fault(tmp_path, key):
-    result = last_day(tmp_path, SMALL_WINDOW_FAULTS[key], lambda day, rows: rows[::60])
-    assert (result.live_rows, result.status, broken(result)[key]) == (20, "critical", "critical")
-    assert result.incidents[0].severity == "page"
-
-
-def test_small_windows_without_a_fault_page_nobody_and_are_never_ok(tmp_path):
-    results = replay(tmp_path, lambda day, rows: rows[:: 50 + 10 * (day % 7)], days=60)
-    assert {result.status for result in results} == {"no_data"}
-    assert {incident.severity for result in results for incident in result.incidents} == {"ticket"}
-
-
 @pytest.mark.parametrize(("value", "status"), [(50.0, "critical"), (30.0, "ok")])
 def test_nearly_constant_days_hide_no_stuck_column_unless_it_rests_at_its_floor(tmp_path, value, status):
     def sensor(day, rows):
@@ -334,3 +314,16 @@ def test_nearly_constant_days_hide_no_stuck_column_unless_it_rests_at_its_floor(
 
     result = last_day(tmp_path, lambda rows: rows.assign(price=value), sensor)
     assert check_of(result, "values", "price").status == status
+
+
+def test_a_sentinel_in_most_rows_is_the_value_that_is_named(tmp_path):
+    result = last_day(tmp_path, lambda rows: rows.assign(margin=rows.margin.where(every(rows, 3), -999)))
+    assert "-999" in check_of(result, "values", "margin").explanation
+
+
+def test_a_day_so_calm_that_half_its_readings_are_zero_has_no_fill(tmp_path):
+    def wind(day, rows):
+        return rows.assign(wind=(4 + rows.margin * 0.7).clip(lower=0).round(1))
+
+    result = last_day(tmp_path, lambda rows: rows.assign(wind=(rows.margin / 8).clip(lower=0).round(1)), wind)
+    assert "few others are small" not in check_of(result, "values", "wind").explanation

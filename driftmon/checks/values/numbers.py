@@ -185,6 +185,8 @@ def tests(windows: Windows) -> Iterator[Test]:
 
 def _unit_tests(windows: Windows) -> Iterator[Test]:
     """New units multiply the values' size, their spread and their last decimal place alike. Two of these must agree."""
+    if 1 > windows.live["spike"] >= 0.5 > FILL_RATIO * usual_of(windows["top"]):
+        return  # the typical value is then a sentinel, which other tests name
     size, spread, place = (own - usual_of(own) for own in map(windows.__getitem__, ("size", "spread", "decimal")))
     distinct, sign = windows["distinct"], 1 if size[-1] > 0 else -1
 
@@ -240,6 +242,7 @@ def _range_tests(windows: Windows) -> Iterator[Test]:
     # The sizes of rare events have heavier tails than everyday values, so their ends vary up to twice as much.
     varying = rows * (1 - (top := usual_of(windows["top"])))
     variances = LOG_VARIANCE / (varying + 0.5) + (1 + top) * END_VARIANCE / np.maximum(varying / 100, 1)
+    furthest = low[-1] if least - low[-1] > high[-1] - most else high[-1]  # also where sentinels pass a quartile
     for name, end, quartile, other_end in (("below", low, upper, high), ("above", high, lower, low)):
         # A column that widens does so on both sides, and far values leave the other side as it was. A normal range is
         # about 6 times the span from the median to a quartile, and 3 times that from there to the end.
@@ -248,7 +251,7 @@ def _range_tests(windows: Windows) -> Iterator[Test]:
         reach = np.abs(end - quartile)
         widths = np.maximum(min(max(2 * upper_quartile(reach), width / 4), width) if varies else width, own)
         far = np.log2(np.maximum(reach, widths)) - np.log2(widths)
-        yield Test(name, LINEAR, far, variances, FAR, partial(_reaching, float(end[-1]), least, most))
+        yield Test(name, LINEAR, far, variances, FAR, partial(_reaching, float(furthest), least, most))
     # A temperature wanders across zero. A steady column whose values come back mirrored has lost its sign.
     steady = upper_quartile(lower) + upper_quartile(-lower) <= usual_of(upper - lower) / 2
     if least >= 0 and steady and abs(windows["negative_size"][-1] - usual_of(windows["size"])) <= 1:
@@ -297,7 +300,9 @@ def _excess_zero_tests(windows: Windows) -> Iterator[Test]:
     """On a calm day the wind is often 0, but also often light. A fill brings zeros without small values."""
     zero, small = windows["zero"], windows["small"]
     quantity = usual_of(windows["top"]) < 0.5 and usual_of(windows["distinct"]) > SHARED_ROWS
-    if quantity and windows.learnt and (zero[:-1] > 0).any() and not usual_of(excess := np.maximum(zero - small, 0)):
+    # The calmer the day, the more of its small values round to 0, so those beyond the usual share count twice.
+    excess = np.maximum(zero - small - np.maximum(small - usual_of(small), 0), 0)
+    if quantity and windows.learnt and (zero[:-1] > 0).any() and not usual_of(excess):
         said = f"{words.percent(zero[-1])} of values are exactly 0, although few others are small"
         yield Test("zero", SHARE, excess, 0.25 / windows["rows"], SPOILT, saying(said))
 
