@@ -1,4 +1,4 @@
-# Every target sets up what it needs. A fresh machine needs only Python 3.11 or later, git and make.
+# Every target sets up what it needs. A fresh machine needs only Python 3.14 or later, git and make.
 PYTHON ?= python3
 VENV ?= .venv
 LOCK ?= requirements-dev.lock
@@ -51,7 +51,7 @@ format: setup ## Format the code and apply the safe lint fixes
 dashboards: setup ## Generate the Grafana dashboards' JSON
 	$(BIN)/python dashboards/generate.py
 
-COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+COMPILE := $(UV) pip compile --quiet --universal --python-version 3.14 --no-header --no-annotate
 lock: $(UV) ## Lock the dependencies anew; ARGS=--upgrade moves to the newest versions
 	$(COMPILE) --extra airflow --extra delta --extra demo --extra iceberg --group dev $(ARGS) --output-file requirements-dev.lock pyproject.toml
 	$(COMPILE) --group celery --constraint requirements-dev.lock $(ARGS) --output-file requirements-celery.lock
@@ -64,7 +64,7 @@ clean: ## Remove the environment, the unpacked programs and the demo's Airflow h
 
 # uv has a folder of its own, because it makes .venv.
 $(UV):
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "driftmon needs Python 3.11 or later: run make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "driftmon needs Python 3.14 or later: run make PYTHON=python3.14")'
 	$(PYTHON) -m venv .tools/uv && .tools/uv/bin/pip install --quiet uv || $(PYTHON) -m pip install --quiet --target .tools/uv uv
 
 $(INSTALLED): $(LOCK) pyproject.toml | $(UV)

@@ -188,7 +188,7 @@ def incident_id(start: datetime | None, number: int) -> str:
     return f"{start.astimezone(UTC):%Y%m%dT%H%M%SZ}-{number}" if start else f"whole-{number}"
 
 
-def _incidents_of(result: "Result") -> tuple[Incident, ...]:
+def _incidents_of(result: Result) -> tuple[Incident, ...]:
     """Give a result that was stored without incidents one for its broken data and one for its drift."""
     found: list[Incident] = []
     kinds: tuple[IncidentKind, ...] = ("broken", "drift")
@@ -294,7 +294,7 @@ class Result:
             result, incidents=_incidents_of(result) if listed is None else tuple(map(Incident.from_dict, listed))
         )
 
-    def to_pandas(self) -> "pd.DataFrame":
+    def to_pandas(self) -> pd.DataFrame:
         """Return a frame with a row for each check, and its thresholds in `warning`, `critical` and `measure`."""
         import pandas as pd
 

@@ -173,7 +173,7 @@ def windows_between(start: datetime, end: datetime, duration: Duration, zone: st
     edges = [in_zone(start, zone)]
     while (edge := shift(start, duration, len(edges), zone)) <= end:
         edges.append(edge)
-    return list(map(Window, edges, edges[1:]))
+    return list(map(Window, edges, edges[1:], strict=False))
 
 
 def grid_windows(start: datetime, end: datetime, duration: Duration, zone: str) -> list[Window]:

@@ -9,12 +9,9 @@ from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-Item = TypeVar("Item")
-Made = TypeVar("Made")
 Progress = Callable[[int, int], None]
 
 THREADED_ROWS = 100_000
@@ -26,18 +23,18 @@ class Workers:
     threads: int
     progress: Progress | None = None
 
-    def for_rows(self, rows: int) -> "Workers":
+    def for_rows(self, rows: int) -> Workers:
         """Use one thread on few rows, where the work is mostly Python's and threads would only wait for each other."""
         return self if rows >= THREADED_ROWS else replace(self, threads=1)
 
-    def step(self, index: int, steps: int) -> "Workers":
+    def step(self, index: int, steps: int) -> Workers:
         """Return these workers with their progress reported as step `index` of several equal steps."""
         report = self.progress
         return (
             replace(self, progress=lambda done, total: report(index * total + done, steps * total)) if report else self
         )
 
-    def map(self, work: Callable[[Item], Made], items: Sequence[Item]) -> list[Made]:
+    def map[Item, Made](self, work: Callable[[Item], Made], items: Sequence[Item]) -> list[Made]:
         if self.threads == 1:
             return self._gather(map(work, items), len(items))
         pool = ThreadPoolExecutor(self.threads)
@@ -48,7 +45,7 @@ class Workers:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _gather(self, results: Iterator[Made], total: int) -> list[Made]:
+    def _gather[Made](self, results: Iterator[Made], total: int) -> list[Made]:
         made = []
         for result in results:
             made.append(result)

@@ -19,7 +19,7 @@ fi
 
 if ! present azurite-blob; then
     echo "Getting Azurite"
-    npm install --prefix "$tools/azurite" --ignore-scripts --no-audit --no-fund --loglevel error azurite@3.37.0 &&
+    npm install --prefix "$tools/azurite" --ignore-scripts --no-audit --no-fund --loglevel error azurite@3.38.0 &&
         ln -sf ../azurite/node_modules/.bin/azurite-blob "$tools/bin/azurite-blob" ||
         echo "Could not get Azurite. Its tests are skipped until npm or azurite-blob is on PATH." >&2
 fi

@@ -101,7 +101,7 @@ class DriftCheckOperator(WindowOperator):
     operator_extra_links = (ReportLink(),)
     report_url: str | None = None
 
-    def measure(self, monitor: Monitor, window: Window | None, context: Context) -> "Measure":
+    def measure(self, monitor: Monitor, window: Window | None, context: Context) -> Measure:
         from driftmon.operations.recording import measure_window
 
         return measure_window(monitor, window)

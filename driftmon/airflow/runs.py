@@ -17,7 +17,7 @@ _TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.+Z-]*")
 _PERIOD = re.compile(r"(?<!\d)(\d{4})[-/]?(\d\d?)(?:[-/]?(\d\d?)(?:[-/T _]?(\d\d?))?)?(?!\d)")
 
 
-def run_windows(monitor: Monitor, context: "Context", at: str | datetime | None) -> list[Window]:
+def run_windows(monitor: Monitor, context: Context, at: str | datetime | None) -> list[Window]:
     """List the run's windows, oldest first. The clock is not read, so a retried or cleared run gets the same ones."""
     if at:
         return [window_at(monitor, at)]
@@ -32,12 +32,12 @@ def run_windows(monitor: Monitor, context: "Context", at: str | datetime | None)
     return sorted({window for windows in found for window in windows}) if keys else latest
 
 
-def declared_complete(context: "Context", at: str | datetime | None) -> bool:
+def declared_complete(context: Context, at: str | datetime | None) -> bool:
     """Whether the data's producer named the run's partitions, which says that they are whole, whatever the time."""
     return not at and context["dag_run"].run_type == "asset_triggered" and any(_partition_keys(context))
 
 
-def _partition_keys(context: "Context") -> list[object]:
+def _partition_keys(context: Context) -> list[object]:
     """List the partitions that started the run. None stands for an event that names no partition."""
     if own_key := context["dag_run"].partition_key:
         return [own_key]

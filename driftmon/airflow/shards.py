@@ -70,7 +70,7 @@ class SummariseShardOperator(BaseOperator):
 class MergeShardsOperator(DriftCheckOperator):
     """The check task of a sharded window. A missing shard fails it."""
 
-    def measure(self, monitor: Monitor, window: Window | None, context: Context) -> "Measure":
+    def measure(self, monitor: Monitor, window: Window | None, context: Context) -> Measure:
         from driftmon.operations.shards import measure_shards
 
         assert window, "shards need a time column"

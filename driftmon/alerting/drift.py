@@ -136,7 +136,7 @@ def step(verdict: Verdict, recent: Recent) -> int:
     if not passes(outcome.least or DRIFT.warning, recent.alpha):
         return 0
     calendar = len(past) >= MIN_WINDOWS and 2 * sum(map(is_constant, past)) > len(past)
-    least = max(DRIFT.critical * outcome.unit, JUMP * usual.max(initial=0, where=trusted))
+    least = max(DRIFT.critical * outcome.unit, JUMP * float(usual.max(initial=0, where=trusted)))
     return 1 + (not calendar and passes(least, recent.alpha / CRITICAL_RARITY))
 
 

@@ -4,15 +4,13 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 from driftmon.calibration.constants import DRIFT_CRITICAL, DRIFT_WARNING
 from driftmon.calibration.variation import Variation
 from driftmon.config import Thresholds
 from driftmon.result import STATUS_CODES, Check, Limits
 from driftmon.stats.nulls import NullDistribution
-
-Live = TypeVar("Live")
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ class TestResult:
 
 
 @dataclass(frozen=True)
-class FittedTest(Generic[Live]):
+class FittedTest[Live]:
     """One statistical test of a live window, fitted on the reference."""
 
     name: str
@@ -138,7 +136,7 @@ class Verdict:
         """Whether it alarms, and only for changes that spoil no row."""
         return {outcome.may_be_meant for outcome in self.outcomes if outcome.alarming} == {True}
 
-    def with_outcomes(self, outcomes: Sequence[Outcome]) -> "Verdict":
+    def with_outcomes(self, outcomes: Sequence[Outcome]) -> Verdict:
         # Of two alarms at one level, that of spoilt rows is shown.
         ranked = sorted(
             outcomes,
@@ -148,5 +146,5 @@ class Verdict:
         return replace(self, check=ranked[0].shown_in(self.check), outcomes=ranked)
 
 
-def run_tests(tests: Sequence[FittedTest[Live]], live: Live) -> list[tuple[FittedTest[Live], TestResult]]:
+def run_tests[Live](tests: Sequence[FittedTest[Live]], live: Live) -> list[tuple[FittedTest[Live], TestResult]]:
     return [(test, result) for test in tests if (result := test.run(live))]

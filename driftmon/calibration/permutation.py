@@ -70,7 +70,7 @@ def permuted_distances(
 ) -> Floats:
     """Return draws of any distance, when rows with these pooled counts are divided at random into n and m."""
     random = np.random.default_rng(SEED)
-    counts = np.maximum(np.round(pooled * min(1.0, 1e8 / pooled.sum())), pooled > 0).astype(np.int64)
+    counts = np.maximum(np.round(pooled * min(1.0, 1e8 / float(pooled.sum()))), pooled > 0).astype(np.int64)
     if counts.sum() < 2:
         return np.zeros(draws)
     drawn = int(np.clip(round(counts.sum() * m / (n + m)), 1, counts.sum() - 1))
@@ -80,8 +80,9 @@ def permuted_distances(
 
 def knots_of(*sides: Values) -> Floats:
     """Return the sides' distinct quantiles, between which their CDFs are taken to be flat."""
-    knots = np.sort(np.concatenate([side.quantiles(LEVELS) for side in sides]))
-    return np.asarray(knots[np.append(True, knots[1:] > knots[:-1])])
+    knots: Floats = np.sort(np.concatenate([side.quantiles(LEVELS) for side in sides]))
+    distinct = np.append(True, knots[1:] > knots[:-1])
+    return knots.compress(distinct)
 
 
 def _rounded(rows: float) -> int:

@@ -1,7 +1,7 @@
 """The variation between windows of a test whose null distribution has to be found by permuting."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 
@@ -9,12 +9,10 @@ from driftmon.calibration.evidence import TestResult
 from driftmon.calibration.variation import Variation
 from driftmon.stats.nulls import Simulated
 
-Live = TypeVar("Live")
-
 NEWEST_WINDOWS = 21  # each costs three solutions of a transport problem
 
 
-def resampled_variation(run: Callable[[Live, int], TestResult], windows: Sequence[Live]) -> Variation:
+def resampled_variation[Live](run: Callable[[Live, int], TestResult], windows: Sequence[Live]) -> Variation:
     """Run a test on the newest windows with two permutations each, which give a null mean, and together a variance."""
     if len(windows) < 2:
         return Variation()

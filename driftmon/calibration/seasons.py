@@ -3,17 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import TypeVar
 
 from driftmon.calibration.constants import SLOT_WINDOWS
 from driftmon.calibration.evidence import FittedTest
 from driftmon.calibration.variation import Variation
 from driftmon.summaries.cells import Cell, Layout, pool
 
-Observation = TypeVar("Observation")
 
-
-def fit_by_season(
+def fit_by_season[Observation](
     layout: Layout,
     observe: Callable[[Cell], Observation | None],
     build: Callable[[Observation, Sequence[Observation]], Sequence[FittedTest[Observation]]],

@@ -72,7 +72,7 @@ class Variation:
         return math.sqrt(max(max(score, 0.0) ** 2 - self._noise**2, 0.0))
 
 
-def prediction_bound(past: "Sequence[float] | Floats", deviation: float, alpha: float, trusted: Any = False) -> float:
+def prediction_bound(past: Sequence[float] | Floats, deviation: float, alpha: float, trusted: Any = False) -> float:
     """Return a value that the next of these exceeds with probability `alpha`, or 0 if they are too few to tell.
 
     `deviation` is that of each value's sampling noise. Outliers are left out, unless they are `trusted`.

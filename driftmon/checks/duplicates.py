@@ -80,8 +80,8 @@ def _copies(windows: Windows) -> Iterator[Test]:
     starts = [own.start for own in windows.recent.windows]
     if not (windows.recent.start and any(starts)):
         return
-    prints = np.frombuffer(bytes.fromhex("".join(own["fingerprint"] for own in windows.statistics)), np.uint8)
-    prints = prints.reshape(-1, 1, SLOTS)
+    joined = bytes.fromhex("".join(own["fingerprint"] for own in windows.statistics))
+    prints = np.frombuffer(joined, np.uint8).reshape(-1, 1, SLOTS)
     others = prints.reshape(1, -1, SLOTS)
     overlaps = np.tril(((prints == others) & (prints > 0)).sum(2) / ((prints | others) > 0).sum(2), -1)
     overlaps[:, [index for index, start in enumerate(starts) if not start]] = 0  # a pooled reference is no window
@@ -89,4 +89,6 @@ def _copies(windows: Windows) -> Iterator[Test]:
     largest[0] = np.nan
     original = starts[int(overlaps[-1].argmax())]
     when = f"the window of {original:%Y-%m-%d %H:%M}" if original else "another"
-    yield share_test("copy", largest, (prints[:, 0] > 0).sum(1), COPIED, f"rows are copies from {when}", against="")
+    yield share_test(
+        "copy", largest, (prints[:, 0] > 0).sum(1, float), COPIED, f"rows are copies from {when}", against=""
+    )

@@ -65,7 +65,7 @@ class ColumnCheck:
     """
 
     weight: float  # its share of the false-alarm rate, relative to the other kinds
-    fit: Callable[[ColumnData, Settings], "EvaluateColumn"]
+    fit: Callable[[ColumnData, Settings], EvaluateColumn]
     applies: Callable[[ColumnSpec], bool] = lambda spec: True
     judge: Judge | None = None
     memory: int = RECENT_WINDOWS
@@ -106,7 +106,7 @@ class TableCheck:
     """
 
     weight: float
-    fit: Callable[[ReferenceTable], "EvaluateTable"]
+    fit: Callable[[ReferenceTable], EvaluateTable]
     count: Callable[[RunPlan], int] = lambda run: 1  # of its checks, segments aside
     judge: Judge | None = None
     memory: int = RECENT_WINDOWS

@@ -34,11 +34,17 @@ class Scale(NamedTuple):
     back: Callable[[float], float]
 
 
+def _angle(share: Any) -> Any:
+    """Return the arcsine transform of one share, or of an array of them."""
+    bounded: Floats = np.minimum(np.maximum(share, 0), 1)
+    return np.arcsin(np.sqrt(bounded))
+
+
 # A share. The score is the part of the other rows that it has taken over, so a sparse column that dies scores 1.
 SHARE = Scale(
     lambda share, usual: (share - usual) / (1 - usual) if usual < 1 else 0.0,
     lambda score, usual: usual + score * (1 - usual),
-    lambda share: np.arcsin(np.sqrt(np.minimum(np.maximum(share, 0), 1))),
+    _angle,
     lambda angle: math.sin(angle) ** 2 if angle <= math.pi / 2 else 1 + angle - math.pi / 2,
 )
 # A statistic that needs no transform, such as a base-2 logarithm. The score is its rise.

@@ -25,7 +25,7 @@ def register(app: typer.Typer) -> None:
 
 
 @contextmanager
-def loaded(config: Path) -> Iterator["Monitor"]:
+def loaded(config: Path) -> Iterator[Monitor]:
     """Yield the file's monitor. If the block finds that it does not fit its data, raise every such problem by line."""
     from driftmon.config import load_monitor
 

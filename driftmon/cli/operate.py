@@ -44,7 +44,7 @@ def status(
     raise typer.Exit(code)
 
 
-def _status_row(standing: "Standing") -> "Row":
+def _status_row(standing: Standing) -> Row:
     from driftmon.outputs.findings import window_name
     from driftmon.outputs.terminal import Row
 

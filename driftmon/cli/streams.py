@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 class _DiscardingPipe(io.FileIO):
-    def write(self, data: "ReadableBuffer", /) -> int:
+    def write(self, data: ReadableBuffer, /) -> int:
         try:
             return super().write(data)
         except BrokenPipeError:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from pydantic import ValidationError
 
@@ -12,8 +12,6 @@ from driftmon.config.rules import Key, conflicts
 from driftmon.config.settings import Settings
 from driftmon.config.values import Section, known_zone
 from driftmon.storage import redact
-
-S = TypeVar("S", bound=Settings)
 
 # What stands in for a required key that is bad, so that the other keys' conflicts can still be found.
 _PLACEHOLDERS = {"version": 1, "name": "unnamed", "reference": ".", "live": "."}
@@ -138,7 +136,9 @@ def _message(error: Mapping[str, Any], model: type[Section]) -> str:
     return f"Expected {expected}, not {shown}." if expected else f"{error['msg']}."
 
 
-def validate(model: type[S], document: Mapping[str, Any], file: str = "") -> tuple[S | None, list[Problem]]:
+def validate[S: Settings](
+    model: type[S], document: Mapping[str, Any], file: str = ""
+) -> tuple[S | None, list[Problem]]:
     """Return the settings and their problems. Bad keys are left out, so that the others can still be checked."""
     context = {"name": str(document.get("name"))}
     with suppress(ValueError):

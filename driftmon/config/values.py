@@ -118,7 +118,7 @@ def _moment(given: Any, info: ValidationInfo) -> datetime:
 def known_zone(name: str) -> str:
     try:
         ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         hint = nearest(name, available_timezones()) or " Use an IANA name, such as UTC or Europe/Paris."
         raise ValueError(f"{name!r} is no time zone.{hint}") from None
     return name

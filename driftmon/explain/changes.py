@@ -68,20 +68,20 @@ class Binned:
         cumulative = np.abs(np.cumsum(now - before)).max() - np.sqrt(spread)
         return float(max((now - before - noise).clip(0).sum(), cumulative))
 
-    def change(self, rows: Mask, ratio: float) -> "Change":
+    def change(self, rows: Mask, ratio: float) -> Change:
         """Mark as gained the bins whose share of these rows has clearly grown, by `ratio` at least."""
         now, before, n, m = self.shares(rows)
         pooled = (n * now + m * before) / max(1, n + m)
         noise = np.sqrt(pooled * (1 - pooled) * (1 / max(n, 1) + 1 / max(m, 1)))
         return self._marked((now > ratio * before) & (now - before > 2.5 * noise), now, before)
 
-    def change_in(self, inside: Mask, outside: Mask) -> "Change":
+    def change_in(self, inside: Mask, outside: Mask) -> Change:
         """Mark the bins again, now that the changed rows are roughly known. What grew everywhere is not their gain."""
         now, before, n, _ = self.shares(inside)
         usual = np.maximum(before, self.shares(outside)[0])
         return self._marked(now - usual > np.minimum(usual, 2.5 * np.sqrt(usual / max(n, 1))), now, before)
 
-    def _marked(self, gained: Mask, now: Floats, before: Floats) -> "Change":
+    def _marked(self, gained: Mask, now: Floats, before: Floats) -> Change:
         marks = np.where(gained, GAINED, LOST)
         # Arithmetic leaves empty values alone, and scaling leaves zeros, so those rows cannot show such a fault.
         kept = [own for own in {0, self.zero} if not gained[own] and now[own] > 0.7 * before[own]]
@@ -108,7 +108,7 @@ class Change:
     @cached_property
     def _usual(self) -> float:
         _, _, gained, lost = np.bincount(self.marks, minlength=5)[:4]
-        return float(gained / max(1, gained + lost))
+        return float(gained / max(1, int(gained + lost)))
 
     def _rates(self, counts: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the window's marked rows, the share of them that is gained, and that share in the reference."""
@@ -150,7 +150,7 @@ class Change:
         # Values that are wholly new inside and unseen outside settle it, however far the rest has drifted.
         (now, elsewhere), usual = self.changed(counts), self._rates(counts)[2][0]
         plain = now >= 0.9 and max(elsewhere, usual) <= 0.02 and inside.sum() < 2 * outside.sum()
-        return (
+        return bool(
             self.differs(inside, outside, ratio=0.25, z=z)
             and within >= 1.5 * beyond
             # The marks were chosen for the rows inside, and might miss how the others changed.

@@ -138,9 +138,9 @@ class NumberColumn:
             end = size - int(strengths[::-1].argmax())
         if not start and end == size:
             return None
-        low = self._between(distinct[start - 1], distinct[start]) if start else None
-        high = self._between(distinct[end], distinct[end - 1]) if end < size else None
-        return Found(Condition(self.name, low=low, high=high), strengths.max() - rough.cost, rough.cost)
+        low = self._between(distinct.item(start - 1), distinct.item(start)) if start else None
+        high = self._between(distinct.item(end), distinct.item(end - 1)) if end < size else None
+        return Found(Condition(self.name, low=low, high=high), float(strengths.max()) - rough.cost, rough.cost)
 
     def _between(self, outside: float, inside: float) -> float:
         """Return the roundest number that keeps one value in a range and its neighbour out."""

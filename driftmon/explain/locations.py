@@ -238,5 +238,5 @@ def _seconds(tags: Tags) -> Floats:
 def _first_draws(sample: Sample) -> Any:
     """Return the rows that differ from the one before. One row that is drawn ten times must not get its label named."""
     arrays = (own.codes if isinstance(own, Labels) else np.nan_to_num(own.values) for own in sample.columns.values())
-    differs = np.any([own[1:] != own[:-1] for own in arrays if own.ndim == 1] or [[]], axis=0)
+    differs = np.any([own[1:] != own[:-1] for own in arrays if own.ndim == 1] or [np.empty(0, bool)], axis=0)
     return np.flatnonzero(np.append(len(sample.tags.windows) > 0, differs))

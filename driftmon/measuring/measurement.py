@@ -57,14 +57,14 @@ class Measurement:
     def end(self) -> datetime | None:
         return self.blank.end or self.checked_at
 
-    def has_rows_of(self, other: "Measurement") -> bool:
+    def has_rows_of(self, other: Measurement) -> bool:
         """Say whether two measurements are known to be of the same rows, as before and after a compaction."""
         ours, theirs = (
             [(part.checksum, part.live_columns, part.labels) for part in own.parts] for own in (self, other)
         )
         return ours == theirs and bool(ours) and all(checksum for checksum, *_ in ours)
 
-    def followed_by(self, later: "Measurement") -> "Measurement":
+    def followed_by(self, later: Measurement) -> Measurement:
         """Join the measurements of a window's rows before and after a deploy. The newer model names the result."""
         blank = replace(later.blank, reason=self.blank.reason or later.blank.reason)
         return replace(later, blank=blank, parts=[*self.parts, *later.parts], samples=None)

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -29,7 +29,6 @@ from driftmon.result import Incident, Result
 
 log = logging.getLogger("driftmon")
 
-Stored = TypeVar("Stored")
 
 FORMAT = 1
 CHECKPOINT_EVERY = 32  # windows; the newest two have one as well
@@ -124,7 +123,7 @@ class Ledger:
             first = changed[0].order
 
     def amendments(self, entry: Entry) -> Amendments:
-        def read(prefix: str, kind: type[Stored]) -> Iterator[Stored]:
+        def read[Stored](prefix: str, kind: type[Stored]) -> Iterator[Stored]:
             names = (entry.name(what) for what in sorted(entry.versions) if what.startswith(prefix))
             return filter(None, (self._load(name, kind) for name in names))
 
@@ -177,7 +176,7 @@ class Ledger:
         storage.write_bytes(storage.join(self.folder, name), gzip.compress(document, compresslevel=3, mtime=0))
         self._remember(name, content)
 
-    def _load(self, name: str, kind: type[Stored]) -> Stored | None:
+    def _load[Stored](self, name: str, kind: type[Stored]) -> Stored | None:
         """Return a file's content, or None if it is damaged or has just been replaced. Other windows still count."""
         if name not in self._read:
             uri = storage.join(self.folder, name)
@@ -196,7 +195,7 @@ class Ledger:
                 self._remember(name, _adapter(kind).validate_python(document["content"]))
             except DataError:
                 raise
-            except (OSError, EOFError, ValueError, LookupError, TypeError, zlib.error):
+            except OSError, EOFError, ValueError, LookupError, TypeError, zlib.error:
                 log.warning("%s is damaged, and is left out. Checking its window again writes it anew.", uri)
                 return None
         content: Stored = self._read[name]

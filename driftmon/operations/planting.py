@@ -46,7 +46,7 @@ class HeldRows:
         columns = {
             name: np.concatenate([_array(own.read(name, kind)) for own in batches]) for name, kind in kinds.items()
         }
-        return cls(columns, np.concatenate([own.times for own in batches]))
+        return cls(columns, np.concatenate([own.times for own in batches if own.times is not None]))
 
     def take(self, rows: Array) -> Self:
         return type(self)({name: values[rows] for name, values in self.columns.items()}, self.times[rows])
@@ -57,7 +57,7 @@ class HeldRows:
 
 def _array(column: Column) -> Array:
     if isinstance(column, Labels):
-        return np.array([*column.names, None], object)[column.codes]
+        return np.asarray(np.array([*column.names, None], object)[column.codes])
     return np.where(np.isfinite(column.values), column.values, np.nan) if isinstance(column, Numbers) else column.values
 
 

@@ -32,7 +32,7 @@ def read(uri: str) -> Result:
         result.to_dict()  # a value of the wrong type fails here, and not in some later reader
     except DataError as error:
         raise DataError(f"{uri}: {error}") from None
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except ValueError, LookupError, TypeError, AttributeError:
         raise DataError(
             f"{uri} cannot be read as a driftmon result. Check its window again, which writes it anew."
         ) from None

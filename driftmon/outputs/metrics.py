@@ -189,7 +189,7 @@ def openmetrics(samples: Iterable[Sample]) -> bytes:
     return bytes(generate_latest(_registry(by_series)))  # type: ignore[no-untyped-call]
 
 
-def _registry(samples: Iterable[Sample]) -> "CollectorRegistry":
+def _registry(samples: Iterable[Sample]) -> CollectorRegistry:
     from prometheus_client import CollectorRegistry
     from prometheus_client.core import GaugeMetricFamily
     from prometheus_client.registry import Collector

@@ -131,4 +131,4 @@ def _spelt(keys: Labels) -> Any:
 
 
 def _is_missing(keys: Any) -> Any:
-    return np.equal(keys, None) if keys.dtype == object else np.isnan(keys)  # type: ignore[call-overload]
+    return np.equal(keys, None) if keys.dtype == object else np.isnan(keys)

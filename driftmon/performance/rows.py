@@ -73,7 +73,7 @@ class ModelColumns:
             kinds[LOG_LOSSES] = "numeric"
         return kinds | {side + name: "numeric" for name in self.ranked for side in (MEMBERS, OTHERS)}
 
-    def rows(self, batch: Batch) -> "ModelRows":
+    def rows(self, batch: Batch) -> ModelRows:
         return ModelRows(self, batch)
 
 
@@ -173,7 +173,7 @@ class ModelRows:
         with np.errstate(invalid="ignore", over="ignore"):
             sums = given @ np.ones(given.shape[1])
         if self.config.task == "regression":
-            return np.isfinite(sums).astype(np.int8) * np.int8(-1)
+            return np.asarray(np.isfinite(sums).astype(np.int8) * np.int8(-1))
         faults = np.full(self.batch.rows, -1, np.int8)
         if self.config.probability:  # from the last of OUTPUT_FAULTS to the first, so that the plainest one stands
             faults[np.abs(sums - 1) > SUM_TOLERANCE * given.shape[1]] = 3

@@ -32,7 +32,7 @@ class Sample:
         """Which rows have sound outputs."""
         return np.isfinite(self.predicted + (0 if self.probabilities is None else self.probabilities[:, 0]))
 
-    def take(self, rows: Ints) -> "Sample":
+    def take(self, rows: Ints) -> Sample:
         return Sample(
             self.predicted[rows], self.truth[rows], None if self.probabilities is None else self.probabilities[rows]
         )

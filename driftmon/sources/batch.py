@@ -36,7 +36,7 @@ class Chunk:
         """The number of rows before the spans and `where` apply."""
         return sum(rows.rows for rows in self.ranges)
 
-    def open(self, columns: Collection[str] | None = None, threads: int = 1) -> "Batch":
+    def open(self, columns: Collection[str] | None = None, threads: int = 1) -> Batch:
         """Find the wanted rows. Small files give all of `columns`, by default every one, at once and on `threads`."""
         return Batch(self, columns, threads)
 

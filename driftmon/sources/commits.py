@@ -32,7 +32,7 @@ def committed(store: Store, folder: str, names: Collection[str], files: Sequence
                     commit = json.loads(text)
                     added.update(commit["added"])
                     removed.update(commit["removed"])
-                except (ValueError, KeyError, TypeError):
+                except ValueError, KeyError, TypeError:
                     raise _damaged(f"{store.scheme}{folder}/{name}") from None
 
     def visible(name: str) -> bool:
@@ -58,7 +58,7 @@ def stream_files(store: Store, folder: str, names: Collection[str]) -> frozenset
             if version != b"v1":
                 raise ValueError(version)
             return [unquote(_base_name(json.loads(line)["path"])) for line in lines]
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise _damaged(store.scheme + path) from None
 
     # A stream that was given a new folder but kept its checkpoint does not start at batch 0.

@@ -38,7 +38,7 @@ def _schema(ranges: Iterable[RowRange]) -> Any:
     def common(name: str) -> Any:
         try:
             return pa.unify_schemas([pa.schema({name: own}) for own in types[name]], promote_options="permissive")[0]
-        except (pa.ArrowTypeError, pa.ArrowInvalid):
+        except pa.ArrowTypeError, pa.ArrowInvalid:
             return pa.field(name, pa.large_string())
 
     return pa.schema(map(common, types))
@@ -80,7 +80,7 @@ def _conformed(columns: Mapping[str, Any], schema: Any) -> Any:
             return pa.nulls(rows, field.type)
         try:
             return columns[field.name].cast(field.type, safe=not pa.types.is_floating(field.type))
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # lists or bytes, where other files have another type
+        except pa.ArrowInvalid, pa.ArrowNotImplementedError:  # lists or bytes, where other files have another type
             if field.type != pa.large_string():
                 raise
             return pa.array([None if own is None else str(own) for own in columns[field.name].to_pylist()], field.type)

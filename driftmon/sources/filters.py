@@ -44,7 +44,7 @@ def _label(text: str | None, kind: Family, zone: str = "UTC") -> str | None:
         if kind == "datetime":
             return spell_micros(micros(parse_moment(text, zone)))
         return spell_number(Decimal(text))
-    except (KeyError, ArithmeticError):
+    except KeyError, ArithmeticError:
         raise ValueError(text) from None
 
 

@@ -57,7 +57,7 @@ def _arrays(columns: Mapping[str, Any]) -> dict[str, Any]:
     def array(values: Any) -> Any:
         try:
             return pa.table({"": values}).column(0)
-        except (pa.ArrowInvalid, pa.ArrowTypeError):
+        except pa.ArrowInvalid, pa.ArrowTypeError:
             return _mixed_labels(values)
 
     return {name: array(values) for name, values in columns.items()}
@@ -87,7 +87,7 @@ def _from_pandas(frame: Any) -> Frame:
         name = ".".join(map(str, label)) if isinstance(label, tuple) else str(label)
         try:
             array = _array(column)
-        except (pa.ArrowException, TypeError, ValueError, OverflowError):
+        except pa.ArrowException, TypeError, ValueError, OverflowError:
             held = "values of mixed or unknown Python types" if column.dtype == object else f"{column.dtype} values"
             array, unreadable[name] = pa.nulls(len(frame)), Field(str(column.dtype), (), f"{held} have no distance")
         names.append(name)
@@ -110,7 +110,7 @@ def _array(column: Any) -> Any:
     plain_floats = isinstance(column.dtype, np.dtype) and column.dtype.kind == "f"
     try:
         return pa.array(column, from_pandas=not plain_floats)  # NaN is missing anyway: no need to find it twice
-    except (pa.ArrowInvalid, pa.ArrowTypeError):
+    except pa.ArrowInvalid, pa.ArrowTypeError:
         return _mixed_labels(np.where(column.isna(), None, column.astype(object)))
 
 

@@ -50,7 +50,7 @@ def _match(pattern: str, name: str) -> dict[str, str] | None:
     pieces = re.split(f"({'|'.join(_CODES)})", pattern)
     globs = [fnmatch.translate(text)[:-2] for text in pieces[::2]]  # less its end anchor
     digits = [r"(\d{4})" if code == "%Y" else r"(\d\d?)" for code in pieces[1::2]]
-    found = re.fullmatch("".join(map(str.__add__, globs, [*digits, ""])), name)
+    found = re.fullmatch("".join(map(str.__add__, globs, [*digits, ""], strict=True)), name)
     return found and {_CODES[code]: text for code, text in zip(pieces[1::2], found.groups(), strict=True)}
 
 

@@ -174,7 +174,7 @@ class ParquetFile(Part):
     def _failures(self) -> Iterator[None]:
         try:
             yield
-        except (DriftmonError, MemoryError):
+        except DriftmonError, MemoryError:
             raise
         except Exception as error:  # a store's client library may raise anything
             if failure := storage.store_failure(self._entry.name, "read", error):

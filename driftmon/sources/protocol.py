@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple, Protocol, Self, TypeVar, runtime_checkable
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 from pyarrow import fs
 
@@ -16,8 +16,6 @@ from driftmon import storage
 from driftmon.errors import ConfigError
 from driftmon.sources.schema import Leaf, Schema
 
-T = TypeVar("T")
-U = TypeVar("U")
 Keys = Mapping[str, str | None]
 
 _STORE_REQUESTS = 16  # at once: they wait on the network, not on a CPU
@@ -37,7 +35,7 @@ class Store:
         remote = storage.is_uri(uri) and not uri.startswith("file:")
         return cls(filesystem, uri.partition("://")[0] + "://" if remote else ""), path
 
-    def map(self, work: Callable[[T], U], items: Sequence[T], threads: int = 1) -> list[U]:
+    def map[T, U](self, work: Callable[[T], U], items: Sequence[T], threads: int = 1) -> list[U]:
         """Apply `work` to each item in order, on `threads` for the local disk and on more for an object store."""
         workers = min(len(items), _STORE_REQUESTS if self.scheme else threads)
         if workers < 2:
@@ -136,7 +134,7 @@ class Table(Protocol):
     name: str = "the table"  # for messages
     snapshot: Snapshot | None = None  # the one that it settled on
 
-    def at(self, pin: Snapshot | datetime) -> "Table":
+    def at(self, pin: Snapshot | datetime) -> Table:
         """Optional: return the table as it was in a snapshot, or at a time. Raise ConfigError if there is none such."""
         raise ConfigError(
             f"{self.name} is no Delta or Iceberg table, so it has no versions. Remove `version` or `as_of`."

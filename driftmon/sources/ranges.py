@@ -21,7 +21,7 @@ class RowRange(NamedTuple):
     stop: int
 
     @classmethod
-    def whole(cls, entry: Entry, part: Part, group: int) -> "RowRange":
+    def whole(cls, entry: Entry, part: Part, group: int) -> RowRange:
         return cls(entry, part, group, 0, part.row_groups[group])
 
     @property

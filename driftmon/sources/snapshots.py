@@ -39,7 +39,7 @@ class TableColumn:
     name: str
     stored_names: Sequence[str]  # what files without field ids call it
     field_id: int | None = None
-    children: Sequence["TableColumn"] = ()
+    children: Sequence[TableColumn] = ()
     utc: bool = False  # whether it holds instants, whatever a file says of their zone
     default: Any = None  # an Arrow scalar: its value in files that were written before it was added
 
@@ -61,7 +61,7 @@ def metadata_failures(table: str) -> Iterator[None]:
     """Report whatever a library raises on a table's metadata as a fault of that table."""
     try:
         yield
-    except (DriftmonError, MemoryError):
+    except DriftmonError, MemoryError:
         raise
     except Exception as error:
         raise DataError(

@@ -48,7 +48,7 @@ def open_source(
     timezone: str = "UTC",
     spans: Spans = None,
     threads: int = 1,
-) -> "Source":
+) -> Source:
     """Open a path, a URI, a frame or a Table. `spans` promises that no other time will be asked for."""
     values = {name: [spell(value) for value in listed(given)] for name, given in (where or {}).items()}
     time = None if time_column is None else TimeColumn(time_column, time_format, timezone)

@@ -171,7 +171,7 @@ class TimeColumn:
         if family(array.type) == "number" and self.format in EPOCH_UNITS:
             return self._epochs(decoded(array), part)
         labels = to_labels([array], len(array))
-        return np.append(self._texts(labels.names, part), NO_TIME)[labels.codes]
+        return np.asarray(np.append(self._texts(labels.names, part), NO_TIME)[labels.codes])
 
     def check_unit(self, latest: float, part: str) -> None:
         """Refuse an epoch unit that puts the rows in early 1970 or past 9999, which would look like empty windows."""
@@ -195,7 +195,7 @@ class TimeColumn:
                 continue
             try:
                 moment = self._parse(text)
-            except (ValueError, OverflowError):
+            except ValueError, OverflowError:
                 raise self.unreadable(text, part) from None
             times[index] = (moment - (EPOCH if moment.tzinfo else _NAIVE_EPOCH)) // step
             if not moment.tzinfo:

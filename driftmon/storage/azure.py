@@ -48,7 +48,7 @@ class Account:
     def url(self) -> str:
         return (self.endpoint or f"https://{self.name}.blob.core.windows.net").rstrip("/")
 
-    def serves(self, named: "Account") -> bool:
+    def serves(self, named: Account) -> bool:
         """Whether a URI that names that account means this one. A private endpoint serves the public address too."""
         return self.name == named.name and (named.endpoint is None or _place(self.url) == _place(named.url))
 

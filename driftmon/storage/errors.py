@@ -89,7 +89,7 @@ def failures(uri: str, verb: str) -> Iterator[None]:
     """Turn the errors of a disk or a store inside the block into driftmon's own. The original may hold a secret."""
     try:
         yield
-    except (DriftmonError, MemoryError):
+    except DriftmonError, MemoryError:
         raise
     except UnicodeError:
         raise DataError(f"Cannot {verb} {redact(uri)!a}: a name there is not UTF-8. Rename it.") from None

@@ -98,7 +98,7 @@ def split(codes: Ints) -> dict[int, Rows]:
     order = None if (codes[1:] >= codes[:-1]).all() else np.argsort(codes, kind="stable").astype(np.int32)
     ordered = codes if order is None else codes[order]
     starts = [0, *(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist()]
-    runs = map(slice, starts, [*starts[1:], len(codes)])
+    runs = map(slice, starts, [*starts[1:], len(codes)], strict=True)
     return {int(ordered[run.start]): run if order is None else order[run] for run in runs}
 
 

@@ -36,7 +36,7 @@ class Counts:
     def scaled(self, factor: float) -> Self:
         return type(self)({label: mass * factor for label, mass in self.by_label.items()})
 
-    def align(self, other: "Counts") -> tuple[list[str], Floats, Floats]:
+    def align(self, other: Counts) -> tuple[list[str], Floats, Floats]:
         """Return every label that either side has, and the mass of each on this side and on the other."""
         labels = [*self.by_label, *(label for label in other.by_label if label not in self.by_label)]
         return labels, np.pad(self.masses, (0, len(labels) - len(self.masses))), other.masses_of(labels)

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 
@@ -16,9 +16,6 @@ from driftmon.summaries.profile import ColumnProfile, Profile, Summarised, Summa
 from driftmon.summaries.values import BUCKETS, Values, merge_values
 
 MAX_LABELS = 5_000_000
-
-Key = TypeVar("Key", bound=Hashable)
-Part = TypeVar("Part")
 
 
 def merge_tables(parts: Iterable[Summarised]) -> Summarised:
@@ -80,7 +77,9 @@ def merge_summaries(parts: Sequence[Summary]) -> Summary:
     return merged.signature(4 * BUCKETS) if len(merged.sorted) > 16 * BUCKETS else merged
 
 
-def _merge_by_key(mappings: Iterable[Mapping[Key, Part]], merge: Callable[[list[Part]], Part]) -> dict[Key, Part]:
+def _merge_by_key[Key: Hashable, Part](
+    mappings: Iterable[Mapping[Key, Part]], merge: Callable[[list[Part]], Part]
+) -> dict[Key, Part]:
     gathered = defaultdict(list)
     for mapping in mappings:
         for key, part in mapping.items():

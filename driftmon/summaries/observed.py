@@ -1,7 +1,7 @@
 """The values of one column in one cell, with the number of independent rows that they are worth."""
 
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -11,11 +11,9 @@ from driftmon.summaries.counts import Counts
 from driftmon.summaries.profile import ColumnProfile, Profile
 from driftmon.summaries.values import Values
 
-Kept = TypeVar("Kept", bound=Values | Counts, covariant=True)
-
 
 @dataclass(frozen=True)
-class Observed(Generic[Kept]):
+class Observed[Kept: Values | Counts]:
     present: Kept
     rows: float  # the independent rows that those values are worth
     mass: float = 0.0  # of all the cell's rows, the missing ones too

@@ -58,7 +58,7 @@ def decode_table(data: bytes, where: str) -> tuple[Summarised, Any]:
         file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
         header = json.loads((file.schema_arrow.metadata or {})[b"driftmon"])
         table = file.read(use_threads=False)
-    except (pa.ArrowException, OSError, KeyError, ValueError):
+    except pa.ArrowException, OSError, KeyError, ValueError:
         raise DataError(f"{where} is damaged, or is not a file that driftmon wrote. Write it again.") from None
     if header["format"] > FORMAT:
         raise DataError(f"{where} has format {header['format']}, which a newer release wrote. Upgrade driftmon.")

@@ -50,7 +50,7 @@ class Profile:
         cells = replace(self.layout, pooled=True, slots=None).cells(self.sample)
         return {cell: everyone[rows] for cell, rows in cells.items()}
 
-    def having(self, names: Iterable[str]) -> "Profile":
+    def having(self, names: Iterable[str]) -> Profile:
         """Return the profile without the rows of the windows whose files lack one of these columns."""
         lacking = {window for name in names for window in self.absences.get(name, ())}
         if not lacking:
@@ -128,7 +128,7 @@ def of_sample(profile: Profile, sample: Column) -> tuple[Profile, ColumnProfile]
     return replace(profile, sizes=sizes), summarise(sample, cells, None, slice(None))
 
 
-def present(column: Column) -> "np.ndarray[tuple[int, ...], np.dtype[np.bool_]]":
+def present(column: Column) -> np.ndarray[tuple[int, ...], np.dtype[np.bool_]]:
     if isinstance(column, Labels):
         return column.codes >= 0
     finite = np.isfinite(column.values)

@@ -89,5 +89,5 @@ def _deviation(values: Values, low: float, high: float, centre: float, width: fl
     for first in range(0, len(values.sorted), BLOCK):
         scaled = (values.sorted[first : first + BLOCK].clip(low, high) - centre) / width  # or a square could overflow
         weighted = scaled if values.weights is None else scaled * values.weights[first : first + BLOCK]
-        total, squares = total + weighted.sum(), squares + np.einsum("i,i", weighted, scaled)
+        total, squares = total + float(weighted.sum()), squares + np.einsum("i,i", weighted, scaled)
     return float(np.sqrt(squares / values.mass - (total / values.mass) ** 2))

@@ -83,7 +83,7 @@ class Values:
             return self
         return replace(self, sorted=self.sorted.clip(low, high))
 
-    def tails(self, low: float, high: float) -> tuple["Values", "Values"]:
+    def tails(self, low: float, high: float) -> tuple[Values, Values]:
         """Return what clipping to [low, high] cuts off: the distributions of min(x, low) and of -max(x, high)."""
 
         def tail(rows: slice, sign: int, fence: float) -> Values:
@@ -98,10 +98,10 @@ class Values:
         """Return the same values with their weights multiplied by `factor`."""
         return replace(self, weights=self.masses * factor)
 
-    def distance(self, other: "Values", p: float = 1) -> float:
+    def distance(self, other: Values, p: float = 1) -> float:
         return sorted_distance(self.sorted, other.sorted, self.weights, other.weights, p)
 
-    def without_repeats(self) -> "Values":
+    def without_repeats(self) -> Values:
         """Replace each run of equal values by one weighted value, if the values are many and few are distinct."""
         glimpse = self.sorted[:: 1 + len(self.sorted) // 1000]
         if len(self.sorted) < 16 * BUCKETS or np.count_nonzero(glimpse[1:] != glimpse[:-1]) > 500:
@@ -109,7 +109,7 @@ class Values:
         starts = self._run_starts(BUCKETS)
         return self if starts is None else Values(self.sorted[starts], self._bucket_masses(starts), self.error)
 
-    def signature(self, buckets: int = BUCKETS) -> "Values":
+    def signature(self, buckets: int = BUCKETS) -> Values:
         """Cut the values into about this many buckets, each kept as its mean and mass. Fewer values stay exact."""
         if len(self.sorted) <= buckets:
             return self

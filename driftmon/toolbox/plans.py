@@ -39,7 +39,7 @@ class Plan:
         return float(self.mass * np.float64(self.distance) ** self.p)
 
     @cached_property
-    def flows(self) -> "pd.DataFrame":
+    def flows(self) -> pd.DataFrame:
         """A frame with a row for each move, in source order: its source, target, flow, distance and work."""
         import pandas as pd
 

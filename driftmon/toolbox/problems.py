@@ -56,7 +56,7 @@ class Sample:
     def total(self) -> float:
         return float(self.masses.sum())
 
-    def merged(self) -> "Sample":
+    def merged(self) -> Sample:
         """Return this sample of labels with each label once, carrying all its mass."""
         masses = np.bincount(self.items, self.weights)
         return Sample.of(np.arange(len(masses)), masses)

@@ -156,7 +156,7 @@ def test_validate_reports_every_file_and_what_monitors_must_not_share(tmp_path):
     done = run("validate", "--no-data", tmp_path, tmp_path / "absent.yml", status=2)
     assert done.out == f"{tmp_path}/a.yml: ok\n"
     said = ["b.yml:1: name: ", "b.yml:1: export.textfile: ", "c.yaml:1: Bad YAML", "absent.yml: it does not exist"]
-    assert all(map(str.__contains__, done.err.splitlines(), said))
+    assert all(map(str.__contains__, done.err.splitlines(), said, strict=False))
     assert len(done.err.splitlines()) == len(said)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import parse_qsl
 
 from airflow.sdk import Connection
@@ -14,8 +14,6 @@ from driftmon.errors import ConfigError, DriftmonError
 from driftmon.storage.errors import RefusedError, quoted, unreachable
 from driftmon.storage.handlers import Delegate
 from driftmon.storage.uris import Address
-
-C = TypeVar("C", bound=Hashable)
 
 
 def refuse_fields(connection: Connection, fields: Mapping[str, object]) -> None:
@@ -52,7 +50,7 @@ def signing_in(connection: Connection, is_outage: Callable[[Exception], bool]) -
         raise RefusedError(f"{failed}: {quoted(error)}. Check the connection's fields and credentials.") from None
 
 
-def renewing(credentials: Callable[[], C], build: Callable[[C], Any]) -> Any:
+def renewing[C: Hashable](credentials: Callable[[], C], build: Callable[[C], Any]) -> Any:
     """Return a filesystem that calls `credentials` before each operation, and is built anew when they have changed.
 
     Arrow takes credentials only as fixed text, and a task may outlive them. An open file keeps those that opened it.

@@ -52,7 +52,9 @@ def fit(reference: ColumnData, settings: Settings) -> EvaluateColumn:
             sparse = segment is None and is_sparse(reference, live, period, settings.min_rows)  # no segment's gap warns
             return Evidence(replace(blank, reason=reason), position=where, expected_gap=sparse)
         live = _pooled_like(reference, live, period, segment) if anonymised else live
-        results = run_tests(tests(period.slot, segment), live.observe(period.live(segment)))
+        observed = live.observe(period.live(segment))
+        assert observed
+        results = run_tests(tests(period.slot, segment), observed)
         if thresholds != "auto" and thresholds.measure == "distance" and results[0][1].distance is None:
             return Evidence(replace(blank, reason=TOO_LARGE))
         return Evidence(

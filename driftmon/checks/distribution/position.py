@@ -46,7 +46,9 @@ def as_points(positions: Sequence[Statistics]) -> Floats:
 def distances(points: Floats, others: Floats, scale: float) -> Floats:
     """Return the W1 between rows of points, in units of `scale`. A distance too large for arithmetic is cut short."""
     with np.errstate(over="ignore"):
-        return np.asarray(np.minimum(np.abs(points - others).sum(axis=-1) / (scale or 1.0), 1e100))
+        gaps: Floats = np.abs(points - others)
+        scaled: Floats = gaps.sum(axis=-1) / (scale or 1.0)
+    return np.asarray(np.minimum(scaled, 1e100))
 
 
 def own_scale(positions: Sequence[Statistics]) -> float:

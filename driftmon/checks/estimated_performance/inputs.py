@@ -109,7 +109,7 @@ class Input:
         suspect = (swollen if distance > self.usual else foreign)[bins]
         if suspect.mean() > WHOLLY_SUSPECT and not swollen[-1]:  # a change of units also moves rows within the range
             suspect[:] = True
-        priority = (suspect.mean() / 10 + (1.0 if constant else shares[foreign].sum())) * (self.relevance + 0.05)
+        priority = float(suspect.mean() / 10 + (1.0 if constant else shares[foreign].sum())) * (self.relevance + 0.05)
         cost = float((shares - self.shares) @ self.losses)
         restored = self._restored(numbers, distance) if suspect.any() and not constant else None
         if restored is not None:

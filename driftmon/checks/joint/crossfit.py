@@ -38,7 +38,7 @@ class CrossFit:
     @classmethod
     def fit(
         cls, columns: Mapping[str, Column], units: Ints | None, map_folds: Callable[..., Sequence[Any]]
-    ) -> "ProjectedRows | None":
+    ) -> ProjectedRows | None:
         """Fit on the reference's sampled rows, and project them. Returns None when no column has enough values."""
         order, keys = _sorted_keys(columns, units)
         _, first, repeats = np.unique(keys, return_index=True, return_counts=True)
@@ -54,7 +54,9 @@ class CrossFit:
         encoders = [Encoder([encoder.parts[index] for index in own]) for own in members]
         if len(members) > 1:
             spans = encoder.dimensions_of("number", "indicator", "vector")
-            points = points.T[np.r_[tuple(spans[index] for own in members for index in own)]].T
+            points = points.T[
+                [at for own in members for index in own for at in range(spans[index].start, spans[index].stop)]
+            ].T
             encoder = Encoder([part for own in encoders for part in own.parts])
         places = list(starmap(slice, pairwise(np.cumsum([0, *(sum(own.widths) for own in encoders)]).tolist())))
 
@@ -68,10 +70,10 @@ class CrossFit:
             return whitenings, rows[(np.cumsum(chosen[fold]) - 1)[first[chosen[fold][first]][:ANCHORS]]]
 
         whitenings, anchors = zip(*map_folds(fitted, (0, 1)), strict=True)
-        fit = cls(encoder, list(map(Block, places, zip(*whitenings, strict=True))), anchors, map_folds)
+        fit = cls(encoder, list(map(Block, places, zip(*whitenings, strict=True), strict=True)), anchors, map_folds)
         return fit._projected(points, order, keys)
 
-    def project(self, columns: Mapping[str, Column], units: Ints | None) -> "ProjectedRows":
+    def project(self, columns: Mapping[str, Column], units: Ints | None) -> ProjectedRows:
         """Whiten each row, and find its residuals, with the fit that was made without it.
 
         Rows are first sorted by a hash of their content, which decides their fold, so that their order in the file
@@ -80,7 +82,7 @@ class CrossFit:
         order, keys = _sorted_keys(columns, units)
         return self._projected(self.encoder.encode(columns, order), order, keys)
 
-    def _projected(self, points: Floats, order: Ints, keys: Ints) -> "ProjectedRows":
+    def _projected(self, points: Floats, order: Ints, keys: Ints) -> ProjectedRows:
         middle = np.count_nonzero(keys < TOP_BIT)
         whitened, own_effect, other_effects = (np.empty(points.shape, np.float32) for _ in range(3))
         residuals = np.empty((len(self.columns), len(points)), np.float32)
@@ -134,7 +136,7 @@ class CrossFit:
         """Return the name of the column that a dimension comes from."""
         return self._owners[axis]
 
-    def moved_most(self, reference: "ProjectedRows", live: "ProjectedRows") -> list[str]:
+    def moved_most(self, reference: ProjectedRows, live: ProjectedRows) -> list[str]:
         """Rank columns by the change in their mean and spread, and in their whitened mean, which shows new labels."""
         before, after = reference.points, live.points
         means, spreads = (measure(after, axis=0) - measure(before, axis=0) for measure in (np.mean, np.std))
@@ -203,7 +205,7 @@ class ProjectedRows:
     @cached_property
     def mean(self) -> Floats:
         whitened = self.whitened
-        return np.asarray(np.ones(len(whitened), np.float32) @ whitened, np.float64) / len(whitened)
+        return np.asarray((np.ones(len(whitened), np.float32) @ whitened).astype(np.float64) / len(whitened))
 
     @cached_property
     def variance(self) -> float:

@@ -44,7 +44,9 @@ class Hinge(NamedTuple):
     def beyond(self, values: Floats) -> Floats:
         excesses = np.float32(self.side) * values if self.side else np.abs(values)
         excesses -= self.starts[:, None]
-        return np.asarray(np.minimum(np.fmax(excesses, 0, out=excesses), LARGEST_EXCESS, out=excesses))
+        np.fmax(excesses, 0, out=excesses)
+        np.minimum(excesses, LARGEST_EXCESS, out=excesses)
+        return np.asarray(excesses)
 
 
 class _Moments(NamedTuple):

@@ -69,7 +69,7 @@ def _pairs(reference: ProjectedRows, windows: Sequence[ProjectedRows]) -> Iterat
 
     def products(values: Floats) -> Floats:
         """Dividing by the root of 2 makes them 1-Lipschitz."""
-        return np.triu(values.T @ values, 1) / np.float32((len(values) - 1) * np.sqrt(2))
+        return np.asarray(np.triu(values.T @ values, 1) / np.float32((len(values) - 1) * np.sqrt(2)))
 
     before, squares = products(own := bounded(reference)), np.square(own)
     deviation = max(0.25, float(np.sqrt(np.triu(squares.T @ squares, 1).max() / len(squares) / 2)))

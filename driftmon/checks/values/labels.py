@@ -71,7 +71,7 @@ def vocabulary_of(reference: ColumnData) -> Vocabulary:
 def of_counts(counts: Counts, rows: int, vocabulary: Vocabulary) -> dict[str, Any]:
     absent = [name for name in vocabulary.common if name not in counts.by_label]
     return {
-        "top": figure(counts.masses.max() / counts.mass),
+        "top": figure(float(counts.masses.max()) / counts.mass),
         **_listing(*_largest(counts, 2 * LISTED), rows, vocabulary),
         **spelling.statistics(_largest(counts, SPELT)[0], rows, absent, vocabulary.common),
     }
@@ -101,7 +101,7 @@ def _integers(distinct: Distinct) -> dict[str, float]:
     return dict(heapq.nlargest(2 * LISTED, found.items(), itemgetter(1)))
 
 
-def _whole(values: Floats) -> "np.ndarray[tuple[int, ...], np.dtype[np.bool_]]":
+def _whole(values: Floats) -> np.ndarray[tuple[int, ...], np.dtype[np.bool_]]:
     return np.asarray(np.abs(values - np.round(values)) < 1e-3)
 
 

@@ -77,10 +77,11 @@ def _calendar(micros: Ints, window_seconds: float) -> Mapping[str, Ints]:
     months, years = days.astype("datetime64[M]"), days.astype("datetime64[Y]")
     weekday = (days.astype(np.int64) + 3) % 7
     thursdays = days + (3 - weekday).astype("timedelta64[D]")  # an ISO week belongs to the year of its Thursday
-    parts = {
+    month: Ints = months.astype(np.int64) % 12
+    parts: dict[str, Ints] = {
         "year": years.astype(np.int64) + 1970,
-        "quarter": months.astype(np.int64) % 12 // 3 + 1,
-        "month": months.astype(np.int64) % 12 + 1,
+        "quarter": month // 3 + 1,
+        "month": month + 1,
         "week": (thursdays - thursdays.astype("datetime64[Y]")).astype(np.int64) // 7 + 1,
         "day of the year": (days - years).astype(np.int64) + 1,
     }

@@ -78,7 +78,7 @@ def card(easel: Easel, checks: Sequence[Check], windows: Sequence[Result]) -> Ca
     elif plot.get("type") == "relation":
         pictures = [relation(easel, plot, side) for side in ("reference", "live")]
     elif plot.get("type") == "labels":
-        rows = list(map(_share_bar, plot["labels"], plot["reference"], plot["live"]))
+        rows = list(map(_share_bar, plot["labels"], plot["reference"], plot["live"], strict=True))
         # A large pool of other labels would flatten the named ones, so it gets bars only where they fit.
         named = [row for row in rows if row.label not in POOLS] or rows
         bars.append(Bars("Share of each label", rows, max(max(row.reference, row.live) for row in named)))

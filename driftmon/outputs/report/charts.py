@@ -168,7 +168,8 @@ def shortened(texts: Sequence[str], most: int) -> list[str]:
 
     def cut(text: str) -> str:
         shared = max(
-            (sum(takewhile(bool, map(str.__eq__, text, other))) for other in shown if other != text), default=0
+            (sum(takewhile(bool, map(str.__eq__, text, other, strict=False))) for other in shown if other != text),
+            default=0,
         )
         start = max(0, min(shared - most // 3, len(text) - most)) if shared >= most - 1 else 0
         return "…" * (start > 0) + text[start : start + most] + "…" * (start + most < len(text))

@@ -107,7 +107,7 @@ def _load(uri: str) -> Any:
                     "PYICEBERG_CATALOG__ variables, and install pyiceberg's extra for its type."
                 ) from None
             return catalog.load_table(name)
-        except (exceptions.NoSuchTableError, exceptions.NoSuchNamespaceError):
+        except exceptions.NoSuchTableError, exceptions.NoSuchNamespaceError:
             raise DataError(f"The catalog {address.authority!r} has no table {name!r}. Check the name.") from None
         except (exceptions.UnauthorizedError, exceptions.ForbiddenError, exceptions.OAuthError) as error:
             raise refused(failed, error) from None

@@ -38,7 +38,7 @@ class _File(NamedTuple):
     locate: Locate
     location: str = ""
 
-    def new_input(self, location: str) -> "_File":
+    def new_input(self, location: str) -> _File:
         return self._replace(location=location)
 
     def open(self) -> BytesIO:
