@@ -16,7 +16,8 @@ from driftmon.calibration.constants import JUMP
 from driftmon.calibration.evidence import Verdict
 from driftmon.checks.common import too_few
 from driftmon.checks.coverage import unjudged_features
-from driftmon.checks.recent import Statistics
+from driftmon.checks.recent import Recent, Statistics
+from driftmon.checks.series import WEEK
 from driftmon.measuring.measurement import Measurement
 from driftmon.result import DRIFT_KINDS, MODEL_KINDS, Check, Limits, Result, worst_first
 
@@ -52,7 +53,7 @@ def judge(
     of_data = [v for v in verdicts if v.check.alarming and v.check.kind not in MODEL_KINDS]
     alarms = [_alarm(v, steps.get(v.check.key, 0), accepted.get(v.check.key)) for v in of_data]
     alarms = [*model.by_cost(alarms), *model.alarms(checks)]
-    alarms += [_unchecked(result, verdicts, window.min_rows, state.episodes)] if result.reason else []
+    alarms += [_unchecked(result, verdicts, window, state.episodes, memory)] if result.reason else []
     findings = Findings(window.start, checks, alarms, not result.reason, bool(blank.event), window.alert_after)
     slow = {
         v.check.key: (recent[v.check.key], v.position) for v in verdicts if v.position and not steps.get(v.check.key)
@@ -139,22 +140,32 @@ def _of_empty_window(check: Check) -> Check:
     return Check("volume", None, reason="The window is empty.") if check.key == _VOLUME else check
 
 
-def _unchecked(result: Result, verdicts: Sequence[Verdict], min_rows: int, episodes: Sequence[Episode]) -> Alarm:
+def _unchecked(
+    result: Result, verdicts: Sequence[Verdict], window: Measurement, episodes: Sequence[Episode], memory: Memory
+) -> Alarm:
     """Return the alarm of a window that cannot be checked. It is no check of the result, which has the reason."""
     check = Check(
         "coverage", None, score=1.0, thresholds=Limits(1.0, 1.0), explanation=result.reason, pages=not result.event
     )
-    counted = next((own for own in verdicts if own.check.key == _VOLUME), None)
-    volume = counted.check.status if counted else None
-    surge = volume == "warning" and counted is not None and counted.outcomes[0].test == "more"
-    # Too few rows are no news where they are usual, and where they are not, the volume's own alarm pages.
-    expected = (surge or volume in ("ok", "critical")) and result.live_rows < min_rows
-    alarm = Alarm(check, [UNCHECKED], (), urgent=not expected)
-    if volume != "ok" or result.live_rows:
+    alarm = Alarm(check, [UNCHECKED], (), urgent=True)
+    volume = next((own for own in verdicts if own.check.key == _VOLUME), None)
+    if volume is None or result.live_rows >= window.min_rows:
         return alarm
+    if volume.check.status != "ok":  # where the volume's own alarm pages, or more rows came, this one need not
+        told = volume.check.status == "critical" or (volume.check.alarming and volume.outcomes[0].test == "more")
+        return replace(alarm, urgent=not told)
+    if result.live_rows:  # a quiet night is no news, but a monitor whose windows are always too small needs mending
+        quiet = _had_enough_rows(memory.recent(volume.check, window, volume.alpha), window.min_rows)
+        return replace(alarm, check=replace(check, pages=check.pages and not quiet), urgent=False)
     # A weekend without rows is no news, but nor does it end an outage that began on Friday.
     outage = any(own.incident.severity == "page" and alarm.symptoms[0] in own.symptoms for own in episodes)
     return replace(alarm, check=replace(check, pages=outage and check.pages), urgent=outage)
+
+
+def _had_enough_rows(volume: Recent, min_rows: int) -> bool:
+    """Say whether a sound window of the last week had `min_rows`."""
+    week = (own for own in volume.windows if own.start and volume.start and volume.start - own.start <= WEEK)
+    return any(max(own.statistics["mass"], own.statistics["rows"]) >= min_rows for own in week)
 
 
 def _weighted(checks: Sequence[Check]) -> float | None:

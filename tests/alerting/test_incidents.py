@@ -219,4 +219,4 @@ def test_weekends_are_learnt_from_live_windows(tmp_path):
 def test_a_window_too_small_to_judge_pages_only_if_that_is_unusual(tmp_path):
     write(tmp_path, 31, lambda day, table: table[::40] if day % 7 == 6 or day == 30 else table)
     results = replay(config(tmp_path), 31)
-    assert [(results[day].live_rows, told(results[day])[0][1]) for day in (27, 30)] == [(20, "ticket"), (20, "page")]
+    assert [(results[day].live_rows, told(results[day])[0][1]) for day in (27, 30)] == [(20, "none"), (20, "page")]

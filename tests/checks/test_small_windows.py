@@ -49,3 +49,12 @@ def test_small_windows_neither_end_a_fault_that_they_cannot_show_nor_make_it_usu
 def test_more_rows_than_usual_that_are_still_too_few_page_nobody(tmp_path):
     result = replay(tmp_path, lambda day, rows: rows[:: 42 if day == 42 else 120], days=43, first=14)[-1]
     assert (broken(result), pages(result)) == ({("volume", None): "warning"}, [])
+
+
+def test_small_weekends_send_nothing_and_hide_no_small_wednesday(tmp_path):
+    results = replay(tmp_path, lambda day, rows: rows[::80] if day % 7 > 4 or day == 23 else rows, days=28)
+    sent = [day for day, own in enumerate(results, 14) if any(i.severity != "none" and i.checks for i in own.incidents)]
+    assert sent == [23]
+    assert [(own.status, own.incidents[0].severity, own.incidents[0].held) for own in results[5:7]] == [
+        ("no_data", "none", "usual")
+    ] * 2
