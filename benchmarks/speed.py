@@ -53,7 +53,7 @@ class Bench:
         ):
             table = mixed(rows, columns, seed, shift=0.2 * seed)
             if dated:
-                dates = np.datetime64("2024-01-01") + first + np.arange(rows) * days // rows
+                dates = np.datetime64("2024-01-01") + (first + np.arange(rows) * days // rows).astype("m8[D]")
                 table = table.append_column("date", pa.array(dates))
             path.mkdir(parents=True)
             parts = files if path.name == "live" else 1

@@ -25,7 +25,7 @@ def compare(reference, live, model=BINARY, *, estimate=False, **settings):
 
 
 def calibration_error(members, p):
-    true, predicted = calibration_curve(members, p, n_bins=10)
+    true, predicted = calibration_curve(members, p, n_bins=10, strategy="uniform")
     rows = np.bincount(np.linspace(0, 1, 11)[1:-1].searchsorted(p))
     return np.average(abs(true - predicted), weights=rows[rows > 0])
 

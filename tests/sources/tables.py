@@ -21,7 +21,7 @@ def orders(ids=range(800)):
     return pa.table(
         {
             "id": ids,
-            "date": np.datetime64("2024-01-01") + ids // 200,
+            "date": np.datetime64("2024-01-01") + (ids // 200).astype("m8[D]"),
             "time": pa.array((FIRST_SECOND + ids * 432) * 10**6, pa.timestamp("us", "UTC")),
             "amount": ids * 7919 % 1000 / 8,
             "city": np.array(["Oslo", "San José", "York"])[ids % 3],

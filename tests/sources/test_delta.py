@@ -127,7 +127,9 @@ def test_a_spark_vector_in_a_table(tmp_path, checkpoint):
 
 def test_times_just_above_a_maximum_that_was_cut_to_milliseconds_are_found(tmp_path):
     midnight = np.datetime64("2024-01-02", "us")
-    write_deltalake(tmp_path, pa.table({"time": midnight + np.array([-5, 700]), "x": [1, 2]}))  # as timestamp_ntz
+    write_deltalake(
+        tmp_path, pa.table({"time": midnight + np.array([-5, 700], "m8[us]"), "x": [1, 2]})
+    )  # as timestamp_ntz
     day = span("2024-01-02T00:00:00.000500", "2024-01-03", "Asia/Tokyo")
     source = open_source(tmp_path, time_column="time", timezone="Asia/Tokyo", spans=day)
     assert values(source, "x", spans=day) == [2]

@@ -289,7 +289,10 @@ def test_a_retry_gives_the_same_digits_on_a_table_larger_than_the_sample(tmp_pat
 
 def test_a_compaction_changes_no_stored_verdict_but_one_changed_value_is_noticed(tmp_path):
     random, path, rows = np.random.default_rng(0), tmp_path / "t", 9000
-    columns = {"date": np.datetime64("2024-01-01") + np.arange(rows) % 5, "shop_id": np.arange(rows) // 5 % 2}
+    columns = {
+        "date": np.datetime64("2024-01-01") + (np.arange(rows) % 5).astype("m8[D]"),
+        "shop_id": np.arange(rows) // 5 % 2,
+    }
     whole = pa.table(columns | {"id": range(rows)} | {name: random.normal(size=rows) for name in "xy"})
     for half in (whole[:4500], whole[4500:]):
         write_deltalake(path, half, partition_by=["date"], mode="append")
