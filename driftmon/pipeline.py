@@ -37,12 +37,12 @@ def compare(reference: Any, live: Any, *, progress: Progress | None = None, **se
     The reference may also be the path of a stored one, from `driftmon fit`.
     The settings are those of a monitor's YAML: `features`, `exclude`, `thresholds`, `joint`, `segment_by`...
     """
-    return next(run([plan_comparison(parse_settings(settings), reference, live)], progress))
+    return run([plan_comparison(parse_settings(settings), reference, live)], progress)
 
 
 def score_window(monitor: Monitor, window: Window | None, progress: Progress | None = None) -> Result:
     """Check one window as if it were the monitor's first. For a monitor with no time column, the window is None."""
-    return next(run(plan_windows(monitor, [window] if window else []), progress))
+    return run(plan_windows(monitor, [window] if window else []), progress)
 
 
 def backtest(
@@ -51,32 +51,25 @@ def backtest(
     progress: Progress | None = None,
     amendments: Mapping[datetime | None, Amendments] | None = None,
     before: Callable[[State], None] = lambda state: None,
+    measured: Iterable[Measurement] | None = None,
 ) -> Iterator[Result]:
     """Yield each window's result, in order, without plots. `amendments` are keyed by the end of their window.
 
-    `before` is given the state that each window is judged in.
+    `before` is given the state that each window is judged in. `measured` has the windows, if others measure them.
     """
-    results = run(plan_windows(monitor, windows) if windows else (), plots=False, amendments=amendments, before=before)
-    for done, result in enumerate(results, start=1):
+    state = State()
+    measured = measured or measure(plan_windows(monitor, windows) if windows else (), plots=False)
+    for done, measurement in enumerate(measured, start=1):
+        before(state)
+        result, state = judge_and_locate(state, measurement, (amendments or {}).get(measurement.end))
         yield result
         if progress:
             progress(done, len(windows))
 
 
-def run(
-    plans: Plans,
-    progress: Progress | None = None,
-    *,
-    plots: bool = True,
-    amendments: Mapping[datetime | None, Amendments] | None = None,
-    before: Callable[[State], None] = lambda state: None,
-) -> Iterator[Result]:
-    """Measure windows and judge each after those before it. With a history, the state between them is stored."""
-    state = State()
-    for measurement in measure(plans, progress, plots=plots):
-        before(state)
-        result, state = judge_and_locate(state, measurement, (amendments or {}).get(measurement.end))
-        yield result
+def run(plans: Plans, progress: Progress | None = None, *, plots: bool = True) -> Result:
+    """Measure one window, or two whole tables, and judge it with no window before."""
+    return judge_and_locate(State(), next(measure(plans, progress, plots=plots)))[0]
 
 
 def judge_and_locate(state: State, window: Measurement, amendments: Amendments | None = None) -> tuple[Result, State]:

@@ -93,7 +93,7 @@ def compare(
     settings = {"features": feature or None, "exclude": exclude, "segment_by": segment_by, "unit": unit}
     with progress_bar("Comparing") as progress:
         plan = plan_comparison(parse_settings(settings), reference, live)
-        result = next(pipeline.run([plan], progress, plots=as_json or bool(html)))  # the terminal draws none
+        result = pipeline.run([plan], progress, plots=as_json or bool(html))  # the terminal draws none
     _show(result, as_json)
     if html:
         from driftmon.outputs.report import render_report
@@ -148,6 +148,7 @@ def backtest(
     from driftmon import pipeline
     from driftmon.alerting.state import State
     from driftmon.operations.accepting import acceptances
+    from driftmon.operations.processes import measure_in_processes
     from driftmon.operations.sensitivity import CANDIDATES, sensitivity
     from driftmon.outputs.sensitivity import print_sensitivity
     from driftmon.outputs.terminal import print_backtest, progress_bar
@@ -160,7 +161,8 @@ def backtest(
         first, last = (parse_moment(given, monitor.timezone) for given in (start, end))
         if not (windows := windows_between(first, last, monitor.window, monitor.timezone)):
             raise ConfigError(f"No whole window of {monitor.window} lies from {start} to {end}. Give a later --end.")
-        for result in pipeline.backtest(monitor, windows, progress, acceptances(monitor), states.append):
+        measured = measure_in_processes(monitor, windows)
+        for result in pipeline.backtest(monitor, windows, progress, acceptances(monitor), states.append, measured):
             results.append(result)
             if as_json:
                 _show(result, as_json)

@@ -95,7 +95,7 @@ class WindowBatch:
         seeds = [*(series for column in columns for series in column.seeds)]
         if self.seeding:
             seeds += self._seeding.of_table() if self._seeding else seeds_from_json(self.nearest.plan.seeds or ())
-        moving = [own.period for own in plan.references if own.period.style in ("rolling", "past_weeks")]
+        moving = [own.period for own in plan.references if own.period.moves]
         sampled, measured = split(profile.sample.windows), []
         repeats = plan.settings.weight_kind == "sampling"
         outputs = plan.settings.model.outputs if plan.settings.model else ()

@@ -25,6 +25,11 @@ class ReferencePeriod:
     spans: tuple[Window, ...] | None = None  # None: every row
     windows: tuple[Window, ...] = ()
 
+    @property
+    def moves(self) -> bool:
+        """Whether each live window has a reference of its own."""
+        return self.style in ("rolling", "past_weeks")
+
 
 @dataclass(frozen=True)
 class WindowPart:

@@ -255,10 +255,7 @@ def _plan_batch(
         monitor,
         selection,
         [replace(window, blank=replace(window.blank, **about)) for window in windows],
-        [
-            replace(reference_plan(reference, own, selection), keep=not last and own.style in ("fixed", "stored"))
-            for own in compared
-        ],
+        [replace(reference_plan(reference, own, selection), keep=not last and not own.moves) for own in compared],
         _with_model(
             table_plan(monitor, selection, live, spans, Layout(not parts, periods.bounds(spans or ())), faults),
             reference.model,
