@@ -51,7 +51,7 @@ def main():
     days = REFERENCE_DAYS + max(options.stored) + 1
     with tempfile.TemporaryDirectory() as temporary:
         folder, at = options.work or Path(temporary), f"{day(days):%F}"
-        dates = pa.array(np.datetime64(FIRST.date()) + np.arange(days * ROWS) // ROWS)
+        dates = pa.array(np.datetime64(FIRST.date()) + (np.arange(days * ROWS) // ROWS).astype("m8[D]"))
         table = mixed(days * ROWS).append_column("date", dates)
         pq.write_to_dataset(table, folder / "table", partition_cols=["date"], max_partitions=days)
         configs = {stored: with_history(folder, stored, days) for stored in options.stored}

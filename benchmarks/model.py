@@ -71,6 +71,7 @@ def load(name, options):
 
 def peer(options, command, *paths):
     quiet = os.environ | {"NML_DISABLE_USAGE_LOGGING": "1", "OMP_NUM_THREADS": "1"}
+    quiet["PANDAS_FUTURE_INFER_STRING"] = "0"  # NannyML's DLE does not know the text type of pandas 3
     subprocess.run([options.nannyml, "-W", "ignore", PEER, command, *paths], env=quiet, check=True)
 
 
