@@ -18,6 +18,7 @@ from driftmon.checks.common import too_few
 from driftmon.checks.coverage import unjudged_features
 from driftmon.checks.recent import Recent, Statistics
 from driftmon.checks.series import WEEK
+from driftmon.checks.volume import rows_of
 from driftmon.measuring.measurement import Measurement
 from driftmon.result import DRIFT_KINDS, MODEL_KINDS, Check, Limits, Result, worst_first
 
@@ -165,7 +166,7 @@ def _unchecked(
 def _had_enough_rows(volume: Recent, min_rows: int) -> bool:
     """Say whether a sound window of the last week had `min_rows`."""
     week = (own for own in volume.windows if own.start and volume.start and volume.start - own.start <= WEEK)
-    return any(max(own.statistics["mass"], own.statistics["rows"]) >= min_rows for own in week)
+    return any(rows_of(own) >= min_rows for own in week)
 
 
 def _weighted(checks: Sequence[Check]) -> float | None:

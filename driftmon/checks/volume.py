@@ -69,8 +69,7 @@ def judge(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
     if not (start and end):
         return FIRST_WEEK
     times = [_time_of_week(own, start, end - start) for own in recent.windows]
-    # Small weights shrink the mass and a `unit` the effective rows, so the larger is nearer to the count of rows.
-    sizes = [max(own.statistics["mass"], own.statistics["rows"]) for own in recent.windows]
+    sizes = list(map(rows_of, recent.windows))
     alike = [size for size, time in zip(sizes, times, strict=True) if not time]
     expected = median(alike[-SOUND_WINDOWS // 7 :])
     # By chance, a window is empty with a probability of exp(-rows expected).
@@ -108,6 +107,11 @@ def judge(statistics: Statistics, recent: Recent) -> list[Outcome] | str:
         for name, sign, least in (("fewer", -1, (FEWER_ROWS[0], FEWER_ROWS[1] * caution)), ("more", 1, MORE_ROWS))
     ]
     return latest.judge([*tests, *_empty_hours(latest, start, end, details)])
+
+
+def rows_of(window: Observation) -> float:
+    """Return about how many rows a window had. Small weights shrink its mass, and a `unit` its effective rows."""
+    return float(max(window.statistics["mass"], window.statistics["rows"]))
 
 
 def combine(first: Statistics, second: Statistics) -> Statistics:

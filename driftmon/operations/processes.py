@@ -19,8 +19,7 @@ from driftmon.config import Monitor
 from driftmon.errors import DriftmonError
 from driftmon.measuring.measurement import Measurement
 from driftmon.pipeline import measure
-from driftmon.planning.plan import LiveWindow, RunPlan, plan_windows
-from driftmon.planning.sizes import ROW_BYTES
+from driftmon.planning.plan import Context, LiveWindow, RunPlan, plan_windows
 from driftmon.sources import Snapshot, Tables
 from driftmon.summaries.reading import TablePlan
 from driftmon.windows import Window
@@ -43,10 +42,12 @@ def measure_in_processes(monitor: Monitor, windows: Sequence[Window]) -> Iterato
         return
     tasks = processes * math.ceil(len(windows) / processes / MOST_WINDOWS)
     spans = list(batched(windows, math.ceil(len(windows) / tasks), strict=False))
+    contexts = {own.blank.end: plan.context for plan in plans if isinstance(plan, RunPlan) for own in plan.windows}
+    known = [None, *(contexts.get(span[-1].end) for span in spans[:-1])]
     work = partial(_measure, monitor, tables.snapshots, (monitor.threads or usable_cpus()) // processes)
     pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start)
     try:
-        for measured in pool.map(work, spans, [(), *(span[-1:] for span in spans)], buffersize=processes + 1):
+        for measured in pool.map(work, spans, known, buffersize=processes + 1):
             yield from measured
     except BrokenProcessPool:
         raise DriftmonError("A process of the backtest died, perhaps for lack of memory. Set `threads: 1`.") from None
@@ -65,25 +66,22 @@ def process_count(monitor: Monitor, plans: Sequence[RunPlan | LiveWindow]) -> in
 
 def _bytes(plan: RunPlan) -> int:
     """Return the memory of a process that reads this plan, and of two tasks' samples: its own, and one that waits."""
-    total = PROCESS_BYTES
+    total, budget = PROCESS_BYTES, plan.settings.memory_budget_mb * 2**20  # a whole chunk takes the whole budget
     for side in (plan.live, *(own.rows for own in plan.references)):
         if isinstance(side, TablePlan):
             rows, vectors = side.source.estimate(side.spans), side.source.vector_bytes(side.spans)
             sample = min(rows, side.sample_rows) * sum(vectors.get(name, 8) for name in side.kinds)
-            total += rows * (ROW_BYTES + 2 * max(vectors.values(), default=0)) + 2 * MOST_WINDOWS * sample
+            total += rows * budget // side.chunk_rows + 2 * MOST_WINDOWS * sample
     return total
 
 
 def _measure(
-    monitor: Monitor, pins: Mapping[str, Snapshot], threads: int, windows: Sequence[Window], before: Sequence[Window]
+    monitor: Monitor, pins: Mapping[str, Snapshot], threads: int, windows: Sequence[Window], known: Context | None
 ) -> list[Measurement]:
-    """`before` has the window before these, if there is one. Its context spares describing the reference's windows."""
-    tables = Tables(pins)
-    earlier = plan_windows(monitor, before, tables) if before else ()
-    contexts = [None, *(plan.context for plan in earlier if isinstance(plan, RunPlan))]
-    plans = plan_windows(monitor, windows, tables)
+    """`known` is the context of the window before these, which spares describing the reference's windows."""
+    plans = plan_windows(monitor, windows, Tables(pins))
     shared = (replace(plan, threads=threads) if isinstance(plan, RunPlan) else plan for plan in plans)
-    return list(measure(shared, plots=False, known=contexts[-1]))
+    return list(measure(shared, plots=False, known=known))
 
 
 def _start() -> None:

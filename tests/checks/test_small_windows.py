@@ -53,7 +53,8 @@ def test_more_rows_than_usual_that_are_still_too_few_page_nobody(tmp_path):
 
 def test_small_weekends_send_nothing_and_hide_no_small_wednesday(tmp_path):
     results = replay(tmp_path, lambda day, rows: rows[::80] if day % 7 > 4 or day == 23 else rows, days=28)
-    sent = [day for day, own in enumerate(results, 14) if any(i.severity != "none" and i.checks for i in own.incidents)]
+    still_open = ([i for i in own.incidents if i.state != "resolved"] for own in results)
+    sent = [day for day, own in enumerate(still_open, 14) if any(i.severity != "none" for i in own)]
     assert sent == [23]
     assert [(own.status, own.incidents[0].severity, own.incidents[0].held) for own in results[5:7]] == [
         ("no_data", "none", "usual")
