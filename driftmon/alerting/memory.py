@@ -20,12 +20,12 @@ BROKEN_WINDOWS = 2000  # how many of a column's broken windows are remembered, f
 class Memory:
     context: Context | None = None
     windows: int = 0  # how many live ones have been seen
-    sound: Sequence[Series] = ()
+    sound: list[Series] = field(default_factory=list)
     alarmed: Sequence[Series] = ()  # each check's windows since its fault began, which `accept` makes the sound ones
     broken: Mapping[str, Sequence[datetime]] = field(default_factory=dict)  # the starts of each column's broken windows
 
     @cached_property
-    def _sound(self) -> Mapping[CheckKey, Sequence[Observation]]:
+    def _sound(self) -> Mapping[CheckKey, list[Observation]]:
         return dict(self.sound)
 
     @cached_property
@@ -47,7 +47,7 @@ class Memory:
                 name is None or (old.reference == new.reference and old.kinds.get(name) == new.kinds.get(name))
             )
 
-        seeds = {key: [replace(own, number=own.number + self.windows) for own in found] for key, found in part.seeds}
+        seeds = {key: _renumbered(found, self.windows) for key, found in part.seeds}
         sound = seeds | {key: found for key, found in self.sound if holds(key)}
         return replace(self, context=new, sound=_series(sound), alarmed=[own for own in self.alarmed if holds(own.key)])
 
@@ -63,7 +63,7 @@ class Memory:
 
     def _before(self, window: Measurement, found: Sequence[Observation], check: Check, alpha: float) -> Recent:
         start, end = window.blank.start, window.blank.end
-        apart = [own for own in found if not _overlaps(own, window)]
+        apart = _apart(found, window)
         gaps = [max(0.0, _windows_apart(own.start, start, end) - (self.windows - own.number)) for own in apart]
         return Recent(check, apart, gaps, start, end, alpha)
 
@@ -87,8 +87,7 @@ class Memory:
                 alarmed.pop(check.key, None)
             observation = Observation(start, end, statistics, self.windows, judged=True, files=files)
             for kept in lists:
-                earlier = (own for own in kept.get(check.key, ()) if not _overlaps(own, window))
-                kept[check.key] = [*earlier, observation][-KINDS[check.kind].memory :]
+                kept[check.key] = [*_apart(kept.get(check.key, ()), window), observation][-KINDS[check.kind].memory :]
         spells = {name: [*self.broken.get(name, ()), start][-BROKEN_WINDOWS:] for name in broken if start}
         return replace(self, sound=_series(sound), alarmed=_series(alarmed), broken={**self.broken, **spells})
 
@@ -108,13 +107,19 @@ def _windows_apart(earlier: datetime | None, start: datetime | None, end: dateti
     return round(abs(start - earlier) / (end - start)) if earlier and start and end else 0.0
 
 
-def _overlaps(own: Observation, window: Measurement) -> bool:
-    """Say whether an earlier window holds some of this one's rows: their times overlap, or their files are the same."""
-    start, end = window.blank.start, window.blank.end
-    if own.start and own.end and start and end:
-        return own.start < end and start < own.end
-    return own.files == window.blank.fingerprints.get("live")
+def _apart(earlier: Sequence[Observation], window: Measurement) -> list[Observation]:
+    """Leave out the windows that hold some of this one's rows: their times overlap, or their files are the same."""
+    start, end, files = window.blank.start, window.blank.end, window.blank.fingerprints.get("live")
+    return [
+        own
+        for own in earlier
+        if (own.end <= start or end <= own.start if own.start and own.end and start and end else own.files != files)
+    ]
 
 
-def _series(by_key: Mapping[CheckKey, Sequence[Observation]]) -> list[Series]:
+def _renumbered(seeds: list[Observation], windows: int) -> list[Observation]:
+    return [replace(own, number=own.number + windows) for own in seeds] if windows else seeds
+
+
+def _series(by_key: Mapping[CheckKey, list[Observation]]) -> list[Series]:
     return [Series(*item) for item in by_key.items()]

@@ -67,8 +67,8 @@ class Evidence:
     results: Sequence[tuple[FittedTest[Any], TestResult]] = ()
     thresholds: Thresholds | Literal["auto"] = "auto"
     explain: Callable[[Check], Check] = lambda check: check  # adds the sentence and the plot, once it has a status
-    statistics: Mapping[str, Any] | None = None  # plain JSON, for the kind's `judge`
-    position: Mapping[str, Any] | None = None  # of a drift check: where the window lies, to compare with other windows
+    statistics: dict[str, Any] | None = None  # plain JSON, for the kind's `judge`
+    position: dict[str, Any] | None = None  # of a drift check: where the window lies, to compare with other windows
     expected_gap: bool = False  # it has no score, and would not usually have one: its column is sparse, say
 
 
@@ -126,8 +126,8 @@ class Verdict:
     reference: str = ""  # the style of the reference that it is against
     alpha: float = 0.0  # its share of the false-alarm rate
     learnt: bool = True  # False when the reference has too few windows to show how they vary
-    statistics: Mapping[str, Any] | None = None
-    position: Mapping[str, Any] | None = None
+    statistics: dict[str, Any] | None = None
+    position: dict[str, Any] | None = None
     expected_gap: bool = False
     settled: bool = False  # its change may be meant and has lasted, so it no longer calls for a page
 

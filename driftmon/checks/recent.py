@@ -1,6 +1,6 @@
 """What a check is given when it judges a window against the monitor's own recent windows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -10,7 +10,9 @@ from driftmon.result import Check, CheckKey
 
 AGAINST_REFERENCE = "reference"  # the name of a test that written thresholds hold to the reference instead
 
-Statistics = Mapping[str, Any]  # aggregates of one window, in plain JSON types. They are stored in the history.
+# Aggregates of one window, in plain JSON types. A history stores thousands, and pydantic takes twice as long over
+# abstract types, so this is a dict, and all that holds it does so in lists.
+Statistics = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Series(NamedTuple):
     """One check's observations, oldest first."""
 
     key: CheckKey
-    observations: Sequence[Observation]
+    observations: list[Observation]
 
 
 @dataclass(frozen=True)

@@ -115,7 +115,7 @@ class WindowBatch:
                 [own.side.profile.rows(pool(period.slot)) for own in self.references],
                 plan.live_columns,
                 moving,
-                () if index else seeds,
+                [] if index else seeds,
                 f"{sketch.checksum:x}" if sketch and not window.left_out else None,
                 model.measure(scored, table, rows) if model and scored else None,
             )

@@ -21,12 +21,12 @@ class Part:
     """The rows of a window that one entry of `reference` applies to: all of them, unless a deploy divides it."""
 
     context: Context
-    verdicts: Sequence[Verdict]
+    verdicts: list[Verdict]
     live_rows: int
     reference_rows: Sequence[int]  # of each reference, the main one first
     live_columns: Mapping[str, str] = field(default_factory=dict)  # every column of the window's files, with its type
     moving: Sequence[ReferencePeriod] = ()  # the rolling and past weeks' references, which may hold broken windows
-    seeds: Sequence[Series] = ()  # the reference's own windows; only where the context is new
+    seeds: list[Series] = field(default_factory=list)  # the reference's own windows; only where the context is new
     checksum: str | None = None  # of its rows, whichever files hold them and in whatever order
     performance: Performance | None = None
 
@@ -40,7 +40,7 @@ class Part:
 @dataclass(frozen=True)
 class Measurement:
     blank: Result  # the result so far: its monitor, times and fingerprints, and any reason why it has no checks
-    parts: Sequence[Part] = ()
+    parts: list[Part] = field(default_factory=list)
     min_rows: int = 1
     alert_after: int = 1
     checked_at: datetime | None = None  # stands in for the window's start, for a monitor without times

@@ -6,7 +6,6 @@ Each lists the files that it came from, so one that a crash or a concurrent run 
 """
 
 import gzip
-import json
 import logging
 import re
 import zlib
@@ -17,13 +16,17 @@ from functools import cache
 from typing import Any
 
 from pydantic import TypeAdapter
+from pydantic_core import from_json
 
 from driftmon import storage
+from driftmon.alerting.memory import Memory
 from driftmon.alerting.results import judge
 from driftmon.alerting.state import Amendments, State
+from driftmon.alerting.verdicts import judge_parts
+from driftmon.calibration.evidence import Verdict
 from driftmon.config import Monitor
 from driftmon.errors import DataError
-from driftmon.measuring.measurement import Measurement
+from driftmon.measuring.measurement import Measurement, Part
 from driftmon.outputs import history
 from driftmon.result import Incident, Result
 
@@ -76,6 +79,7 @@ class Ledger:
         # Apart from the results, whose folder other programs read. No monitor's name starts with an underscore.
         self.monitor, self.folder = monitor, storage.join(monitor.history, "_ledger", monitor.name)
         self._read: dict[str, Any] = {}
+        self._last_judged: tuple[Memory, Sequence[Part], tuple[list[Verdict], Memory]] | None = None
 
     def entries(self) -> list[Entry]:
         """List the measured windows, oldest first."""
@@ -131,6 +135,13 @@ class Ledger:
             [own.incident for own in read("accepted", Acceptance) if own.holds], [*read("late", Incident)]
         )
 
+    def judge(self, state: State, window: Measurement, amendments: Amendments | None = None) -> tuple[Result, State]:
+        """Judge a window. One that is judged twice in a row, as before and after it is stored, runs its tests once."""
+        last = self._last_judged
+        if not (last and last[0] is state.memory and last[1] is window.parts):
+            last = self._last_judged = state.memory, window.parts, judge_parts(state.memory, window)
+        return judge(state, window, amendments, last[2])
+
     def _state_of(self, entries: Sequence[Entry]) -> State:
         start, state = self._checkpoint(entries)
         for entry in entries[start:]:
@@ -168,12 +179,12 @@ class Ledger:
 
     def _judge(self, entry: Entry, state: State) -> tuple[Result | None, State]:
         measurement = self._load(entry.name("measured"), Measurement)
-        return judge(state, measurement, self.amendments(entry)) if measurement else (None, state)
+        return self.judge(state, measurement, self.amendments(entry)) if measurement else (None, state)
 
     def _write(self, name: str, content: Any) -> None:
         body = _adapter(type(content)).dump_json(content, exclude_defaults=True)
         document = b'{"format": %d, "content": %s}' % (FORMAT, body)
-        storage.write_bytes(storage.join(self.folder, name), gzip.compress(document, compresslevel=3, mtime=0))
+        storage.write_bytes(storage.join(self.folder, name), gzip.compress(document, compresslevel=1, mtime=0))
         self._remember(name, content)
 
     def _load[Stored](self, name: str, kind: type[Stored]) -> Stored | None:
@@ -187,7 +198,7 @@ class Ledger:
                     raise
                 return None
             try:
-                document = json.loads(gzip.decompress(data))
+                document = from_json(gzip.decompress(data))
                 if document["format"] > FORMAT:
                     raise DataError(
                         f"{uri} has format {document['format']}, which a newer release wrote. Upgrade driftmon."

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 
 from driftmon import pipeline
 from driftmon.alerting.locating import subjects, unlocated
-from driftmon.alerting.results import judge
 from driftmon.alerting.state import State
 from driftmon.config import Monitor
 from driftmon.errors import DataError, DriftmonError
@@ -60,7 +59,7 @@ def record(
 
 
 def _store(ledger: Ledger, name: str, measurement: Measurement) -> Result:
-    measurement = pipeline.located(measurement, judge(ledger.state_before(name), measurement)[0])
+    measurement = pipeline.located(measurement, ledger.judge(ledger.state_before(name), measurement)[0])
     ledger.store(name, "measured", measurement)
     results = ledger.settle(name, checked=True)
     return {**results, **_locate_after(ledger, name, results)}[name]

@@ -89,7 +89,8 @@ def blocks_of(ranges: Sequence[RowRange], names: Collection[str] | None, max_byt
     """
     files = [list(own) for _, own in groupby(ranges, key=lambda rows: rows.part)]
     store = ranges[0].entry.store
-    step, allowance = (1, _Allowance(math.inf)) if store.scheme else (_FILES_A_BLOCK, _Allowance(max_bytes))
+    share = min(_FILES_A_BLOCK, math.ceil(len(files) / threads))  # each thread reads a block
+    step, allowance = (1, _Allowance(math.inf)) if store.scheme else (share, _Allowance(max_bytes))
     blocks: list[Block] = []
     to_preload: list[Block] = []
     for (_, small), neighbours in groupby(files, key=lambda file: (file[0].part.schema, _is_small(file))):
