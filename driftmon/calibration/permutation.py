@@ -34,8 +34,8 @@ def wasserstein_null(reference: Observed[Values], live: Observed[Values], scale:
     deviations = spacings * np.sqrt(np.maximum(pooled * (1 - pooled), 0) / rows)
     weights = np.bincount(_BETWEEN_LEVELS.searchsorted(pooled), deviations, len(LEVELS))
     draws = _standard_gaps(_rounded(rows)) @ weights.astype(np.float32)
-    jump = max(spacings.sum(where=np.less(pooled, 0.5)), spacings.sum(where=np.greater_equal(pooled, 0.5))) / rows
-    return Simulated.of(draws, float(jump), float(spacings.max(initial=0)) / rows)
+    lower = float(spacings @ np.less(pooled, 0.5))
+    return Simulated.of(draws, max(lower, float(spacings.sum()) - lower) / rows, float(spacings.max(initial=0)) / rows)
 
 
 def total_variation_null(pooled: Ints, reference_rows: float, live_rows: float) -> Simulated:
@@ -50,10 +50,15 @@ def total_variation_null(pooled: Ints, reference_rows: float, live_rows: float) 
     piles = np.append(common, rare.sum())
     normal = _normal_draws()
     deviations: Floats
-    if permuted := share * piles[piles > 0].min() < NORMAL_ROWS and total < 10**9:  # which is numpy's limit
+    # In a sum over many labels, the rough shape of each count is enough. Permuting takes ten times as long.
+    enough = 1 if len(rare) else NORMAL_ROWS
+    if permuted := share * piles[piles > 0].min() < enough and total < 10**9:  # which is numpy's limit
         deviations = np.random.default_rng(SEED).multivariate_hypergeometric(piles, drawn, LABEL_DRAWS) - share * piles
-    else:  # independent counts, given their total
-        deviations = normal[:, : len(piles)] * np.sqrt(share * (1 - share) * piles)
+    else:  # independent binomial counts, by the Cornish-Fisher expansion, given their total
+        z: Floats = normal[:, : len(piles)]
+        skew: Floats = (z * z - 1) * ((1 - 2 * share) / 6 * (piles > 0))
+        counts: Floats = share * piles + z * np.sqrt(share * (1 - share) * piles) + skew
+        deviations = counts.round().clip(0) - share * piles
         deviations -= np.outer(deviations.sum(axis=1), piles / total)
     draws = np.abs(deviations[:, :-1]).sum(axis=1)
     if len(rare):
@@ -81,7 +86,7 @@ def permuted_distances(
 def knots_of(*sides: Values) -> Floats:
     """Return the sides' distinct quantiles, between which their CDFs are taken to be flat."""
     knots: Floats = np.sort(np.concatenate([side.quantiles(LEVELS) for side in sides]))
-    distinct = np.append(True, knots[1:] > knots[:-1])
+    distinct = np.concatenate([[True], knots[1:] > knots[:-1]])
     return knots.compress(distinct)
 
 
