@@ -148,7 +148,7 @@ def _check_table(batch: WindowBatch, window: LiveTable) -> list[Verdict]:
 def _judge(evidence: Iterable[Evidence], reference: Reference, batch: WindowBatch) -> Iterator[Verdict]:
     for found in evidence:
         if found.statistics is None or reference is batch.nearest:  # recent windows are the same for every reference
-            verdict = apply_thresholds(found, reference.budget)  # 5. Threshold.
+            verdict = found.verdict or apply_thresholds(found, reference.budget)  # 5. Threshold.
             yield replace(
                 verdict, check=found.explain(verdict.check), reference=reference.plan.period.style
             )  # 6. Explain.

@@ -41,20 +41,26 @@ def upper_bound(
     # For a few dozen windows, plain Python is several times as fast as NumPy.
     centre, z = median(past), -_NORMAL.inv_cdf(alpha)
     given = zip(past, variances, repeat(trusted) if isinstance(trusted, bool) else trusted, strict=False)
-    windows = sorted((not sound, value - centre, noise) for value, noise, sound in given if value == value)
-    if not windows:
+    count, total, excess, doubtful = 0, 0.0, 0.0, []
+    for value, noise, sound in given:
+        if (rise := value - centre) == rise:
+            count, total = count + 1, total + noise
+            if sound:
+                excess += (2 * rise * rise if rise > 0 else 0) - noise
+            else:
+                doubtful.append((rise, noise))
+    if not count:
         return math.nan
-    taken, excess, enough = 0, 0.0, SOUND_SHARE * len(windows)
+    taken, enough = count - len(doubtful), SOUND_SHARE * count
 
     def effect() -> float:
         return student_quantile(z, min(max(taken - 1, 3), TAIL_DEGREES)) ** 2 * max(excess / taken, 0)
 
-    for doubtful, rise, noise in windows:
-        if doubtful and taken >= enough and rise > least and rise > math.sqrt(effect() + z * z * noise):
+    for rise, noise in sorted(doubtful):
+        if taken >= enough and rise > least and rise > math.sqrt(effect() + z * z * noise):
             break
         taken, excess = taken + 1, excess + (2 * rise * rise if rise > 0 else 0) - noise
-    sampling = z * z * (variance + sum(own[2] for own in windows) / len(windows) ** 2)
-    return centre + max(least, math.sqrt(effect() + sampling))
+    return centre + max(least, math.sqrt(effect() + z * z * (variance + total / count**2)))
 
 
 def median(values: Iterable[float]) -> float:

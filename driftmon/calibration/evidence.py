@@ -70,6 +70,7 @@ class Evidence:
     statistics: dict[str, Any] | None = None  # plain JSON, for the kind's `judge`
     position: dict[str, Any] | None = None  # of a drift check: where the window lies, to compare with other windows
     expected_gap: bool = False  # it has no score, and would not usually have one: its column is sparse, say
+    verdict: Verdict | None = None  # where the check has had to apply the thresholds itself
 
 
 @dataclass(frozen=True)

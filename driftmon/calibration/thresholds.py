@@ -82,7 +82,7 @@ def _auto_limits(
         max(min(variation.bound(alpha / CRITICAL_RARITY), 2 * test.most_learnt), test.least_learnt) * result.exposure
     )
     # A score that has a ceiling keeps room to alarm, halfway up from the reference's furthest window, if there is any.
-    furthest = max(floors[0], float(variation.scores.max(initial=0)) * result.exposure)
+    furthest = max(floors[0], variation.largest * result.exposure)
     room = furthest + max((bounds.ceiling - furthest) / 2, bounds.warning)
     warning = max(bounds.warning, floors[0], min(math.hypot(floors[0], learnt), room))
     critical = max(bounds.critical, warning, min(math.hypot(floors[1], rarer), (warning + bounds.ceiling) / 2))

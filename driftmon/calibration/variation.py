@@ -47,6 +47,10 @@ class Variation:
         """The effect of the median window."""
         return self._effect(median(self.scores.tolist())) if self.windows >= MIN_WINDOWS else 0.0
 
+    @cached_property
+    def largest(self) -> float:
+        return max([0.0, *self.scores.tolist()])
+
     def bound(self, alpha: float) -> float:
         """Return the score that a sound window of endless rows would pass with probability `alpha`.
 

@@ -26,7 +26,7 @@ class Whitening:
     precision: Floats
     whitener: Floats
     to_residuals: Floats
-    own_effect: Floats  # the part of `to_residuals` from each column to its own residual
+    columns: Sequence[slice]  # the dimensions of each column that has a residual
 
     @classmethod
     def fit(cls, rows: Floats, columns: Sequence[slice], deviations: Floats) -> Self:
@@ -45,11 +45,17 @@ class Whitening:
             return np.asarray((axes * (variances.clip(0) + added) ** exponent) @ axes.T, np.float32)
 
         precision = power(ridge, -1)
-        to_residuals, own_effect = np.zeros_like(precision), np.zeros_like(precision)
+        to_residuals = np.zeros_like(precision)
         for own in columns:
             to_residuals[:, own] = _residual_map(precision, own, deviations[own])
-            own_effect[own, own] = to_residuals[own, own]
-        return cls(precision, power(ridge, -0.5), to_residuals, own_effect)
+        return cls(precision, power(ridge, -0.5), to_residuals, columns)
+
+    def own_effects(self, dimensions: Floats, out: Floats) -> None:
+        """Find the part of each residual that comes from its own column. Both arrays have a row for each dimension."""
+        np.multiply(dimensions, self.to_residuals.diagonal()[:, None], out=out)
+        for own in self.columns:
+            if own.stop - own.start > 1:
+                np.matmul(self.to_residuals[own, own].T, dimensions[own], out=out[own])
 
     def links(self) -> Floats:
         """Return the absolute partial correlation of each pair of dimensions."""

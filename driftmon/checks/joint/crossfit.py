@@ -83,32 +83,43 @@ class CrossFit:
         return self._projected(self.encoder.encode(columns, order), order, keys)
 
     def _projected(self, points: Floats, order: Ints, keys: Ints) -> ProjectedRows:
-        middle = np.count_nonzero(keys < TOP_BIT)
-        whitened, own_effect, other_effects = (np.empty(points.shape, np.float32) for _ in range(3))
-        residuals = np.empty((len(self.columns), len(points)), np.float32)
-        radius, clipped_radius, neighbour = np.empty((3, len(points)), np.float32)
-        starts = [own.start for own in self.columns]
+        middle, (n, d) = np.count_nonzero(keys < TOP_BIT), points.shape
+        whitened, bounded = np.empty((n, d), np.float32), np.empty((n, len(self.numbers)), np.float32)
+        own_effect, other_effects = np.zeros((2, d if self.columns else 0, n), np.float32)
+        residuals = np.empty((len(self.columns), n), np.float32)
+        radius, clipped_radius, neighbour = np.empty((3, n), np.float32)
 
         def fill(rows: slice) -> None:
             fold, some = int(rows.start >= middle), points[rows]
-            gaps = np.isnan(some.T[starts])
+            gaps = np.isnan(some.T[self._starts])
             some[:, self.encoder.unused(fold)] = 0
             for place, whitenings in self.blocks:
-                fit, block, at = whitenings[fold], some[:, place], (rows, place)
+                fit, block = whitenings[fold], some[:, place]
                 Gaps.take_from(block).fill(block, fit.precision)
-                np.matmul(block, fit.whitener, out=whitened[at])
-                np.matmul(block, fit.to_residuals, out=other_effects[at])
-                np.matmul(block, whitenings[0].own_effect, out=own_effect[at])
-            residuals[:, rows] = np.where(gaps, np.nan, self.by_column(other_effects[rows]))
-            other_effects[rows] -= own_effect[rows]
+                np.matmul(block, fit.whitener, out=whitened[rows, place])
+                if fit.columns:
+                    np.matmul(fit.to_residuals.T, block.T, out=other_effects[place, rows])
+                    whitenings[0].own_effects(block.T, out=own_effect[place, rows])
+            residuals[:, rows] = np.where(gaps, np.nan, self.by_column(other_effects[:, rows]))
+            other_effects[:, rows] -= own_effect[:, rows]
             radius[rows], clipped_radius[rows] = _lengths(whitened[rows]), _lengths(whitened[rows].clip(-CLIP, CLIP))
+            whitened[rows].take(self.numbers, axis=1).clip(-1, 1, out=bounded[rows])
             neighbour[rows] = nearest_distances(some, self.anchors[fold])
 
-        self.map(fill, [slice(0, middle), slice(middle, len(points))])
+        self.map(fill, [slice(0, middle), slice(middle, n)])
         found = Projection(
-            order, points, whitened, own_effect, other_effects, residuals, radius, clipped_radius, neighbour
+            order, points, whitened, bounded, own_effect, other_effects, residuals, radius, clipped_radius, neighbour
         )
         return ProjectedRows(self, found, slice(None))
+
+    @cached_property
+    def numbers(self) -> Ints:
+        """The dimensions that hold a number each."""
+        return np.array([own.start for own in self.encoder.dimensions_of("number")], np.intp)
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return np.array([own.start for own in self.columns], np.intp)
 
     @cached_property
     def columns(self) -> list[slice]:
@@ -117,10 +128,10 @@ class CrossFit:
 
     def by_column(self, residuals: Floats) -> Floats:
         """Return a row for each of `columns`. A number's residual has a sign, and that of labels has only a length."""
-        found = np.ascontiguousarray(residuals.take([own.start for own in self.columns], axis=1).T)
+        found: Floats = residuals[self._starts]
         for row, own in zip(found, self.columns, strict=True):
             if own.stop - own.start > 1:
-                row[:] = _lengths(residuals[:, own])
+                row[:] = _lengths(residuals[own].T)
         return found
 
     @cached_property
@@ -157,8 +168,9 @@ class Projection(NamedTuple):
     order: Ints  # the place of each among the sampled rows
     points: Floats  # (n, d): standardised, with their gaps filled
     whitened: Floats  # (n, d)
-    own_effect: Floats  # (n, d): the part of each residual that comes from its own column
-    other_effects: Floats  # (n, d): and the rest of it
+    bounded: Floats  # (n, numbers): the whitened numbers, clipped to [-1, 1]
+    own_effect: Floats  # (d, n): the part of each residual that comes from its own column
+    other_effects: Floats  # (d, n): and the rest of it
     residuals: Floats  # (columns, n): how far each lies from what the others imply, or NaN where it is missing
     radius: Floats  # the length of each whitened row
     clipped_radius: Floats
@@ -179,6 +191,11 @@ class ProjectedRows:
         return replace(self, members=members, rows=rows)
 
     @property
+    def positions(self) -> Ints:
+        """Where these rows lie among the side's."""
+        return np.arange(len(self.side.points))[self.members] if isinstance(self.members, slice) else self.members
+
+    @property
     def points(self) -> Floats:
         return self.side.points[self.members]
 
@@ -187,8 +204,12 @@ class ProjectedRows:
         return self.side.whitened[self.members]
 
     @property
+    def bounded(self) -> Floats:
+        return self.side.bounded[self.members]
+
+    @property
     def residuals(self) -> Floats:
-        return np.ascontiguousarray(self.side.residuals[:, self.members])
+        return _columns_of(self.side.residuals, self.members)
 
     @property
     def radius(self) -> Floats:
@@ -213,12 +234,17 @@ class ProjectedRows:
         squares = np.square(self.radius, dtype=np.float64)
         return float((squares.mean() - self.mean @ self.mean) * len(squares) / (len(squares) - 1))
 
-    def shuffled(self) -> Floats:
-        """Return what each of `residuals` would be if its column alone were shuffled among these rows."""
-        members = np.arange(len(self.side.points))[self.members]
-        moved = self.side.own_effect.take(np.roll(members, len(members) // 3), axis=0)
-        moved += self.side.other_effects[self.members]
-        return self.fit.by_column(moved) + 0 * self.residuals  # which keeps the gaps
+    def shuffled(self, sizes: Ints) -> Floats:
+        """Return what each of `residuals` would be if its column alone were shuffled within groups of these sizes."""
+        firsts, lengths = np.repeat(np.cumsum(sizes) - sizes, sizes), np.repeat(sizes, sizes)
+        partners = firsts + (np.arange(len(firsts)) - firsts - lengths // 3) % lengths
+        moved = self.side.own_effect.take(self.positions[partners], axis=1)
+        moved += _columns_of(self.side.other_effects, self.members)
+        return self.fit.by_column(moved)
+
+
+def _columns_of(table: Floats, members: Rows) -> Floats:
+    return table[:, members] if isinstance(members, slice) else table.take(members, axis=1)  # which keeps rows whole
 
 
 def _lengths(rows: Floats) -> Floats:

@@ -101,7 +101,8 @@ def fit_group(group: JointGroup, reference: ReferenceTable) -> EvaluateGroup:
             if reason := too_alike(size, 1.0, side, least):
                 return Finding(Evidence(replace(blank, reason=reason)))
         # The views rank the drivers, whichever method gives the score.
-        evidence = Evidence(blank, run_tests(views(period.slot, blank.segment), after), thresholds)
+        position = {"centre": after.mean[fitted.by_name].round(4).tolist(), "noise": after.variance / after.rows}
+        evidence = Evidence(blank, run_tests(views(period.slot, blank.segment), after), thresholds, position=position)
         verdict = apply_thresholds(evidence, reference.budget)
         view, drivers, partner = _blame(fitted, verdict.outcomes, before, after)
         details = {
@@ -126,8 +127,7 @@ def fit_group(group: JointGroup, reference: ReferenceTable) -> EvaluateGroup:
             return told.added_to(check) if check.alarming else replace(check, plot=told.plot)
 
         moved = drivers[0] if verdict.check.alarming and view in ("shift", "spread") else None
-        position = {"centre": after.mean[fitted.by_name].round(4).tolist(), "noise": after.variance / after.rows}
-        return Finding(replace(evidence, explain=explain, position=position), moved)
+        return Finding(replace(evidence, explain=explain, verdict=verdict), moved)
 
     def evaluate(blank: Check, live: LiveTable) -> list[Finding]:
         columns, tags = _with_vectors(live.samples, live.tags)

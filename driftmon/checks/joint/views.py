@@ -1,5 +1,6 @@
 """The `witness` joint method: each view of the rows is a test with its own null distribution and threshold."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
@@ -59,20 +60,23 @@ def _spread(reference: ProjectedRows, windows: Sequence[ProjectedRows]) -> Fitte
 
 def _pairs(reference: ProjectedRows, windows: Sequence[ProjectedRows]) -> Iterator[FittedTest[ProjectedRows]]:
     """Test the products of pairs of columns, which move when a relation appears. That leaves residuals as they were."""
-    axes = [block.start for block in reference.fit.encoder.dimensions_of("number")]
+    axes = reference.fit.numbers
     if len(axes) < 2:
         return
 
     def bounded(side: ProjectedRows) -> Floats:
-        values = side.whitened.take(axes, axis=1).clip(-1, 1)
-        return np.asarray(values - values.mean(axis=0))
+        values = side.bounded
+        return np.asarray(values - np.ones(len(values), np.float32) @ values / len(values))
 
     def products(values: Floats) -> Floats:
         """Dividing by the root of 2 makes them 1-Lipschitz."""
-        return np.asarray(np.triu(values.T @ values, 1) / np.float32((len(values) - 1) * np.sqrt(2)))
+        found: Floats = values.T @ values
+        np.fill_diagonal(found, 0)
+        found /= (len(values) - 1) * math.sqrt(2)
+        return found
 
-    before, squares = products(own := bounded(reference)), np.square(own)
-    deviation = max(0.25, float(np.sqrt(np.triu(squares.T @ squares, 1).max() / len(squares) / 2)))
+    before = products(own := bounded(reference))
+    deviation = max(0.25, math.sqrt(products(np.square(own)).max() * (1 - 1 / len(own)) / math.sqrt(2)))
 
     def run(live: ProjectedRows) -> TestResult:
         gaps = np.abs(products(bounded(live)) - before)

@@ -108,7 +108,9 @@ def partners(columns: Mapping[str, Column], windows: Ints) -> Mapping[str, str]:
 def _closeness(table: Floats) -> Floats:
     """Return the absolute correlations between the centred rows of a table, with zeros on the diagonal."""
     units = table / (np.linalg.norm(table, axis=1, keepdims=True) + 1e-3)
-    return np.asarray(np.abs(units @ units.T).round(4) * (1 - np.eye(len(table))))
+    closeness: Floats = np.abs(units @ units.T).round(4)
+    np.fill_diagonal(closeness, 0)
+    return closeness
 
 
 def entities(columns: Mapping[str, Column]) -> list[str]:
