@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from deltalake import DeltaTable, write_deltalake
 from pyiceberg.catalog.sql import SqlCatalog
 from pyiceberg.transforms import DayTransform
+from sqlalchemy import NullPool, create_engine
 
 WRITTEN = Path(__file__).parent / "written"
 FIRST_SECOND = 1704067200  # of 2024
@@ -64,6 +65,9 @@ def catalog(folder, **properties):
     found = SqlCatalog(
         "shop", **{"uri": f"sqlite:///{folder}/catalog.db", "warehouse": f"file://{folder}"} | properties
     )
+    # A pooled connection warns when it is collected, in whichever test happens to be running.
+    found.close()
+    found.engine = create_engine(found.properties["uri"], poolclass=NullPool)
     found.create_namespace_if_not_exists("sales")
     return found
 

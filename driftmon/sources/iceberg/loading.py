@@ -106,7 +106,8 @@ def _load(uri: str) -> Any:
                     f"{failed}: {quoted(error)}. Describe the catalog {address.authority!r} in .pyiceberg.yaml or in "
                     "PYICEBERG_CATALOG__ variables, and install pyiceberg's extra for its type."
                 ) from None
-            return catalog.load_table(name)
+            with catalog:  # which gives back a SQL catalog's connections
+                return catalog.load_table(name)
         except exceptions.NoSuchTableError, exceptions.NoSuchNamespaceError:
             raise DataError(f"The catalog {address.authority!r} has no table {name!r}. Check the name.") from None
         except (exceptions.UnauthorizedError, exceptions.ForbiddenError, exceptions.OAuthError) as error:
