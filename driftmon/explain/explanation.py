@@ -4,8 +4,6 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
 from driftmon.columns import Floats
 from driftmon.result import Check
 
@@ -26,10 +24,12 @@ class Explanation:
 
 def rounded(values: Floats, digits: int = 3) -> list[float]:
     """Round values to this many significant digits, or to more if they lie close together far from zero."""
-    largest, half_range = float(np.abs(values).max()), float(values.max() / 2 - values.min() / 2)
-    digits += int(math.log10(largest / half_range)) if half_range else 3
-    shortened = (float(f"{value:.{digits}g}") for value in values.tolist())
-    return [short if math.isfinite(short) else math.copysign(largest, short) for short in shortened]
+    listed: list[float] = values.tolist()
+    low, high = min(listed), max(listed)
+    largest, half_range = max(-low, high), high / 2 - low / 2
+    form = f"%.{digits + (int(math.log10(largest / half_range)) if half_range else 3)}g "
+    shortened = list(map(float, (form * len(listed) % tuple(listed)).split()))  # twice as fast as one by one
+    return shortened if largest < 1e308 else [max(-largest, min(short, largest)) for short in shortened]
 
 
 def shares(masses: Floats) -> list[Any]:

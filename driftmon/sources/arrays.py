@@ -110,6 +110,17 @@ def with_targets(arrays: Iterable[Array], out: NDArray[Any]) -> Iterator[tuple[A
             start += len(array)
 
 
+def between(arrays: Iterable[Array], start: int, stop: int) -> Iterator[Array]:
+    """Yield rows `start` to `stop` of the arrays laid end to end, and ask for no array after those."""
+    for array in arrays:
+        first, end = max(start, 0), min(stop, len(array))
+        if first < end:
+            yield Constant(array.text, end - first) if isinstance(array, Constant) else array[first:end]
+        start, stop = start - len(array), stop - len(array)
+        if stop <= 0:
+            return
+
+
 def taken(arrays: Iterable[Array], positions: Ints) -> Iterator[Array]:
     """Yield the rows at these ascending positions of the arrays laid end to end."""
     start = 0

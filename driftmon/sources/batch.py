@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from driftmon.columns import Column, Ints, Labels, Numbers, Rows, Vectors
 from driftmon.result import ColumnKind
-from driftmon.sources.arrays import Array, taken
+from driftmon.sources.arrays import Array, between, taken
 from driftmon.sources.convert import float_type, to_numbers, to_vectors
 from driftmon.sources.filters import RowFilter, rows_matching
 from driftmon.sources.preloading import blocks_of
@@ -43,7 +43,7 @@ class Chunk:
 
 def _rows_of(keep: NDArray[np.bool_]) -> Rows:
     kept = np.flatnonzero(keep)
-    return slice(kept[0], kept[-1] + 1) if len(kept) and kept[-1] - kept[0] + 1 == len(kept) else kept
+    return slice(int(kept[0]), int(kept[-1]) + 1) if len(kept) and kept[-1] - kept[0] + 1 == len(kept) else kept
 
 
 class Batch:
@@ -83,13 +83,15 @@ class Batch:
     def read(self, name: str, kind: ColumnKind) -> Column: ...
     def read(self, name: str, kind: ColumnKind) -> Column:
         """Read one column, from any thread. It is missing where a file lacks it or cannot give it as this kind."""
-        arrays = self._arrays(name)
+        arrays, rows, kept = self._arrays(name), self._stored, self._kept
+        if isinstance(kept, slice) and self.rows < rows:  # a day of a sorted file needs no later row decoded
+            arrays, rows, kept = between(arrays, kept.start, kept.stop), self.rows, slice(None)
         if kind == "categorical":
-            return to_labels(arrays, self._stored).take(self._kept)
+            return to_labels(arrays, rows).take(kept)
         dtype = float_type(schema.leaves[name].type for schema in self._schemas if name in schema.leaves)
         if kind == "numeric":
-            return to_numbers(arrays, self._stored, dtype).take(self._kept)
-        return to_vectors(arrays, self._stored, dtype, self._chunk.widths.get(name)).take(self._kept)
+            return to_numbers(arrays, rows, dtype).take(kept)
+        return to_vectors(arrays, rows, dtype, self._chunk.widths.get(name)).take(kept)
 
     def sample(self, name: str, kind: ColumnKind, rows: Ints) -> Column:
         """Read some rows of a column. Only their labels are spelt, which is what takes time where all are distinct."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import count
 from threading import Lock
 from typing import Any, Self
@@ -75,7 +76,7 @@ class RowHasher:
             if name in self._added:
                 return
             self._added.add(name)
-        multiplier = scramble(np.array([crc32(name.encode()) + 1])) | np.uint64(1)
+        multiplier = _multiplier(name)
         for first, terms in zip(count(0, BLOCK), _blocks(column)):
             terms *= multiplier
             with self._lock:
@@ -90,6 +91,11 @@ class RowHasher:
             timed = sketch if self._times is None else RowSketch.of(hashes)
             found[period] = RowSketches(sketch, timed, int(scramble(hashes + self._rest[rows]).sum()))
         return found
+
+
+@lru_cache(maxsize=1 << 13)  # each side and each chunk asks again
+def _multiplier(name: str) -> Ints:
+    return scramble(np.array([crc32(name.encode()) + 1])) | np.uint64(1)
 
 
 def _blocks(column: Column) -> Iterator[Ints]:

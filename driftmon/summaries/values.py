@@ -1,5 +1,6 @@
 """A numeric column as sorted values: every row, or a signature of weighted buckets with a known error."""
 
+import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -26,9 +27,10 @@ class Values:
         """Sort a column, leaving out NaN and the infinities."""
         if weights is None:
             ordered = np.sort(values)
-            infinity = ordered.dtype.type(np.inf)  # a Python float would convert a whole float32 array
-            finite = slice(ordered.searchsorted(-infinity, "right"), ordered.searchsorted(infinity))
-            return cls(ordered[finite].astype(np.float64, copy=False))
+            if len(ordered) and not -math.inf < ordered.item(0) <= ordered.item(-1) < math.inf:
+                infinity = ordered.dtype.type(np.inf)  # a Python float would convert a whole float32 array
+                ordered = ordered[ordered.searchsorted(-infinity, "right") : ordered.searchsorted(infinity)]
+            return cls(ordered.astype(np.float64, copy=False))
         kept = np.flatnonzero(np.isfinite(values) & (weights > 0))
         order = kept[np.argsort(values[kept])]
         return cls(values[order].astype(np.float64, copy=False), weights[order])
@@ -52,7 +54,9 @@ class Values:
 
     def quantiles(self, levels: ArrayLike) -> Floats:
         """Return the quantile at each level in [0, 1]. Nothing is interpolated, so ties stay exact."""
-        return self.sorted[self._positions(levels)]
+        ranks = np.asarray(levels) * self.mass
+        found = ranks.astype(np.intp) if self.weights is None else self._cumulative.searchsorted(ranks, "right") - 1
+        return np.asarray(self.sorted.take(found, mode="clip"))
 
     # For a single point, NumPy's overhead is ten times the search, and it hands the interpreter to another thread.
     def share_below(self, point: float) -> float:
@@ -72,11 +76,6 @@ class Values:
 
     def _share(self, count: int) -> float:
         return (count if self.weights is None else self._cumulative.item(count)) / self.mass
-
-    def _positions(self, levels: ArrayLike) -> Ints:
-        ranks = np.asarray(levels) * self.mass
-        found = ranks.astype(np.intp) if self.weights is None else self._cumulative.searchsorted(ranks, "right") - 1
-        return np.asarray(np.minimum(found, len(self.sorted) - 1))
 
     def clip(self, low: float, high: float) -> Self:
         if low <= self.sorted[0] and self.sorted[-1] <= high:
@@ -139,7 +138,7 @@ class Values:
         # Even steps in the bulk, and steps that shrink to single values in the tails, where the gaps are wide.
         tail = np.geomspace(0.1 / len(self.sorted), 0.1, buckets // 6)
         levels = np.concatenate([tail, np.linspace(0, 1, buckets // 2), 1 - tail])
-        cuts = self.sorted[self._positions(levels)]
+        cuts = self.quantiles(levels)
         first, last = self.sorted.searchsorted(cuts, "left"), self.sorted.searchsorted(cuts, "right")
         # A much repeated value gets a bucket of its own, and no bucket straddles one of the widest gaps.
         spike = last - first > max(1, len(self.sorted) // (4 * buckets))

@@ -36,10 +36,12 @@ def _longest_run(values: Floats, bins: Ints, counts: Ints) -> dict[str, float]:
         return {"run": 0.0}
     stretches = np.cumsum(np.concatenate([[True], only[1:] != only[:-1]]))
     lengths = np.bincount(stretches, sizes * np.isfinite(only))
+    if (run := float(lengths.max()) / len(values)) < SPOILT[0]:  # too short for its value to matter
+        return {"run": figure(run)}
     inside = stretches == lengths.argmax()
     apart = ordered[np.repeat(np.convolve(inside, [1, 1, 1], "same") == 0, sizes)]
     share = np.count_nonzero(apart == only[inside][0]) / max(1, len(apart))
-    return {"run": figure(lengths.max() / len(values)), "apart": figure(share)}
+    return {"run": figure(run), "apart": figure(share)}
 
 
 def tests(windows: Windows) -> Iterator[Test]:
