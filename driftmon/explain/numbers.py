@@ -1,12 +1,14 @@
 """How a numeric feature changed, read from the gap between its two quantile functions."""
 
+import math
+
 import numpy as np
 
 from driftmon.columns import Floats
 from driftmon.explain import words
 from driftmon.explain.densities import numbers_plot
 from driftmon.explain.explanation import FEW, Explanation
-from driftmon.explain.quantiles import POINTS, Grid
+from driftmon.explain.quantiles import POINTS, Grid, ascending_mean
 from driftmon.summaries.values import Values
 
 # Each tail's name, its width in grid points, and the share of the distance from which the sentence is about it.
@@ -42,15 +44,16 @@ def _split(grid: Grid) -> dict[str, float]:
     gap = grid.live - grid.reference
     size = np.abs(gap).max()
     gap /= size
-    total = np.square(gap).mean()
-    location = float(gap.mean() ** 2 / total)
-    spread = min(float(((_deviation(grid.live) - _deviation(grid.reference)) / size) ** 2 / total), 1 - location)
+    total = float(gap @ gap) / POINTS
+    location = (float(gap.sum()) / POINTS) ** 2 / total
+    spread = min(float((_deviation(grid.live) - _deviation(grid.reference)) / size) ** 2 / total, 1 - location)
     parts = {"location": location, "spread": spread, "shape": 1 - location - spread}
     return {name: round(max(0.0, share), 3) for name, share in parts.items()}
 
 
 def _deviation(points: Floats) -> float:
-    return float((points - points[0]).std())
+    centred = points - ascending_mean(points)
+    return math.sqrt(float(centred @ centred) / len(points))
 
 
 def _constant(reference: Values, live: Values, units: str | None) -> str | None:

@@ -33,7 +33,7 @@ class Grid:
 
     def means(self, part: slice) -> tuple[float, float]:
         """Return each side's mean over some of the levels, in the feature's units."""
-        return _mean(self.reference[part]) * self.scale, _mean(self.live[part]) * self.scale
+        return ascending_mean(self.reference[part]) * self.scale, ascending_mean(self.live[part]) * self.scale
 
 
 def _rows(values: Values) -> float:
@@ -46,5 +46,5 @@ def _quantiles(values: Values) -> Floats:
     return values.quantiles(LEVELS.clip(edge, 1 - edge))
 
 
-def _mean(ascending: Floats) -> float:
+def ascending_mean(ascending: Floats) -> float:
     return float(ascending[0] + (ascending - ascending[0]).sum() / len(ascending))  # exact for ties

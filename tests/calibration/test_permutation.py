@@ -5,7 +5,7 @@ import ot
 import pytest
 from scipy import stats
 
-from driftmon.calibration.permutation import permuted_distances, wasserstein_null
+from driftmon.calibration.permutation import permuted_distances, total_variation_null, wasserstein_null
 from driftmon.checks.distribution.labels import label_test
 from driftmon.columns import Labels
 from driftmon.summaries.counts import Counts
@@ -52,3 +52,12 @@ def test_permuted_distances_match_a_permutation_test(p):
     )
     slow = [ot.wasserstein_1d(*np.split(random.permutation(rows), [400]), p=p) for _ in range(600)]
     assert np.quantile(quick, [0.5, 0.9]) == pytest.approx(np.quantile(slow, [0.5, 0.9]), rel=0.1)
+
+
+@pytest.mark.parametrize(("labels", "rows"), [(20, 40), (40, 100), (40, 300)])
+def test_the_null_of_many_labels_keeps_its_tail_in_a_small_window(labels, rows):
+    random, odds, before = np.random.default_rng(4), 1 / np.arange(1, labels + 1), 5000
+    pooled = random.multinomial(before + rows, odds / odds.sum())
+    drawn = stats.multivariate_hypergeom(pooled, rows).rvs(20_000, random)
+    distances = np.abs(drawn / rows - (pooled - drawn) / before).sum(axis=1) / 2
+    assert 0.002 < np.mean(distances >= total_variation_null(pooled, before, rows).critical_value(0.01)) < 0.013

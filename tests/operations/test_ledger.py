@@ -9,6 +9,7 @@ import pytest
 import driftmon
 from driftmon import storage
 from driftmon.config import load_monitor
+from driftmon.operations import ledger
 from driftmon.outputs import history
 from tests.cli.running import run
 from tests.monitors import values
@@ -200,3 +201,11 @@ def test_a_monitor_without_times_follows_its_incidents_too(tmp_path):
     assert told(first) + told(driftmon.check(file)) == [
         ("broken", "page", state, "price") for state in ("new", "ongoing")
     ]
+
+
+def test_a_check_runs_its_tests_against_recent_windows_once(year, tmp_path, monkeypatch):
+    file, judged, original = config(year[0], history=str(tmp_path)), [], ledger.judge_parts
+    check(file, 21)
+    monkeypatch.setattr(ledger, "judge_parts", lambda *given: judged.append(given) or original(*given))
+    assert check(file, 22).incidents[0].severity == "page"
+    assert len(judged) == 1

@@ -273,3 +273,16 @@ def test_a_column_that_vanished_today_is_not_hidden_by_older_files(tmp_path):
     write(tmp_path / "b.parquet", TABLE.slice(144).drop_columns("n"))
     source = open_source(tmp_path, time_column="date")
     assert "n" in source.fields.keys() - source.fields_in(span("2024-01-03", "2024-01-04"))
+
+
+@pytest.mark.parametrize("max_rows", [10**6, 50_000])
+def test_a_day_in_the_middle_of_a_long_sorted_row_group_has_just_its_own_rows(tmp_path, max_rows):
+    rows = np.arange(300_000)
+    dates = np.datetime64("2024-01-01") + (rows // 70_000).astype("m8[D]")
+    write(tmp_path / "a.parquet", {"date": dates, "x": rows, "label": (rows % 1000).astype(str)})
+    write(tmp_path / "b.parquet", {"date": dates[-1:], "x": [0], "late": [1.0]})
+    source, day = open_source(str(tmp_path), time_column="date"), span("2024-01-02", "2024-01-03")
+    own = range(70_000, 140_000)  # which the reader decodes in two batches
+    assert values(source, "x", spans=day, max_rows=max_rows) == list(own)
+    assert values(source, "label", spans=day, max_rows=max_rows) == [str(row % 1000) for row in own]
+    assert values(source, "late", spans=day, max_rows=max_rows) == [None] * len(own)

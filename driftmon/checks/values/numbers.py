@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from driftmon.calibration.bounds import median
 from driftmon.calibration.constants import (
     BURST_RATIO,
     CORROBORATED,
@@ -139,8 +138,10 @@ def _log_distance(values: Values, centre: float) -> float:
     if below + above < 1e-12:
         return math.nan
     levels = _EVEN_LEVELS * (below + above)
-    others = values.quantiles(np.where(levels < below, levels, levels + 1 - below - above))
-    distance = median(np.abs(others - centre).tolist())
+    levels[levels.searchsorted(below) :] += 1 - below - above
+    distances = np.abs(values.quantiles(levels) - centre)
+    distances.sort()
+    distance = distances.item(len(levels) // 2)
     return min(math.log2(distance), 1000.0) if distance else math.nan  # so that 2 to this power is a float
 
 

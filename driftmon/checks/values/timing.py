@@ -1,7 +1,8 @@
 """A column that is stuck at one value for part of a window's time."""
 
+import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,15 @@ from driftmon.checks.series import Test, Windows, figure, share_test, usual_of
 from driftmon.columns import Column, Floats, Ints, Labels
 
 LEAST_BINS = 4  # rows that have only a date, or come in one batch, show nothing of the time
+
+
+class Stretch(NamedTuple):
+    """Successive parts of the time, of those that have rows, in which a column has one value."""
+
+    first: int
+    end: int
+    rows: int
+    value: float
 
 
 def statistics(sample: Column, bins: Ints) -> dict[str, Any]:
@@ -31,17 +41,18 @@ def _longest_run(values: Floats, bins: Ints, counts: Ints) -> dict[str, float]:
     sizes = counts[counts > 0]
     ordered, starts = values[np.argsort(bins.astype(np.int8), kind="stable")], np.cumsum(sizes) - sizes
     lows = np.minimum.reduceat(ordered, starts)
-    only = np.where(lows == np.maximum.reduceat(ordered, starts), lows, np.nan)
-    if np.isnan(only).all():
-        return {"run": 0.0}
-    stretches = np.cumsum(np.concatenate([[True], only[1:] != only[:-1]]))
-    lengths = np.bincount(stretches, sizes * np.isfinite(only))
-    if (run := float(lengths.max()) / len(values)) < SPOILT[0]:  # too short for its value to matter
+    only = lows == np.maximum.reduceat(ordered, starts)
+    stretch = longest = Stretch(0, 0, 0, math.nan)
+    for part in np.flatnonzero(only).tolist():
+        rows, value = sizes.item(part), lows.item(part)
+        joins = stretch.end == part and stretch.value == value
+        stretch = Stretch(stretch.first if joins else part, part + 1, rows + joins * stretch.rows, value)
+        longest = stretch if stretch.rows > longest.rows else longest
+    if (run := longest.rows / len(values)) < SPOILT[0]:  # too short for its value to matter
         return {"run": figure(run)}
-    inside = stretches == lengths.argmax()
-    apart = ordered[np.repeat(np.convolve(inside, [1, 1, 1], "same") == 0, sizes)]
-    share = np.count_nonzero(apart == only[inside][0]) / max(1, len(apart))
-    return {"run": figure(run), "apart": figure(share)}
+    edges = [*starts.tolist(), len(values), len(values)]
+    apart = np.concatenate([ordered[: edges[max(longest.first - 1, 0)]], ordered[edges[longest.end + 1] :]])
+    return {"run": figure(run), "apart": figure(np.count_nonzero(apart == longest.value) / max(1, len(apart)))}
 
 
 def tests(windows: Windows) -> Iterator[Test]:
