@@ -112,7 +112,8 @@ def measure(
                 live = read_live(plan) or open_table(plan.live, references[0].side.profile.layout.segments, workers)
                 batch = WindowBatch.of(plan, references, live, plots=plots, seeding=plan.context != known)
                 # 3 to 6, a column at a time so that few are in memory, and then for the table as a whole.
-                columns = workers.for_rows(batch.rows).map(partial(_check_column, batch), list(plan.selection.specs))
+                workers = workers.for_rows(batch.rows, len(references[0].side.profile.sizes))
+                columns = workers.map(partial(_check_column, batch), list(plan.selection.specs))
                 batch = batch.with_table_checks(columns)
                 measured = batch.measurements(columns, partial(_check_table, batch))
             windows, references, known = list(plan.windows), batch.references, plan.context

@@ -14,7 +14,7 @@ from threadpoolctl import ThreadpoolController
 
 Progress = Callable[[int, int], None]
 
-THREADED_ROWS = 100_000
+THREADED_ROWS, THREADED_CELL_ROWS = 100_000, 1000
 CGROUP = Path("/sys/fs/cgroup")
 
 
@@ -23,9 +23,9 @@ class Workers:
     threads: int
     progress: Progress | None = None
 
-    def for_rows(self, rows: int) -> Workers:
-        """Use one thread on few rows, where the work is mostly Python's and threads would only wait for each other."""
-        return self if rows >= THREADED_ROWS else replace(self, threads=1)
+    def for_rows(self, rows: int, cells: int) -> Workers:
+        """Use one thread on few rows or small cells. Such work is mostly Python's, and threads would only wait."""
+        return self if rows >= max(THREADED_ROWS, THREADED_CELL_ROWS * cells) else replace(self, threads=1)
 
     def step(self, index: int, steps: int) -> Workers:
         """Return these workers with their progress reported as step `index` of several equal steps."""
