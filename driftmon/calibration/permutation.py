@@ -63,8 +63,10 @@ def total_variation_null(pooled: Ints, reference_rows: float, live_rows: float) 
     draws = np.abs(deviations[:, :-1]).sum(axis=1)
     if len(rare):
         mean, slope, variance = _rare_moments(rare, share, total)
-        spread = mean + slope * deviations[:, -1] + np.sqrt(variance) * normal[:, -1]
-        draws += np.maximum(spread, np.abs(deviations[:, -1]))
+        spread: Floats = mean + slope * deviations[:, -1] + math.sqrt(variance) * normal[:, -1]
+        least: Floats = np.abs(deviations[:, -1])
+        rest: Floats = np.maximum(spread, least)
+        draws += rest
     rows = difference_rows(drawn, total - drawn)
     approximate = not permuted or len(rare) or total != reference_rows + live_rows
     return Simulated.of(np.minimum(draws / (2 * rows), 1), jump=1 / rows, step=1 / rows if approximate else 0.0)

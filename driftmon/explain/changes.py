@@ -120,7 +120,8 @@ class Change:
         """Return a binomial scan statistic: the log likelihood ratio that more rows are gained than before."""
         _, now, before = self._rates(counts)
         before = np.maximum(before, LEAST_RATE)
-        now = np.minimum(np.maximum(now, before), 1 - 1e-12)
+        now = np.maximum(now, before)
+        now = np.minimum(now, 1 - 1e-12)
         return np.asarray(counts[0] * np.log(now / before) + counts[1] * np.log((1 - now) / (1 - before)))
 
     def changed(self, counts: Floats) -> Floats:

@@ -120,7 +120,7 @@ class NumberColumn:
         if not costs[at]:
             return None
         low = float(edges[starts[at]]) if starts[at] else None
-        high = float(np.nextafter(edges[ends[at]], -np.inf)) if ends[at] < len(edges) else None
+        high = math.nextafter(float(edges[ends[at]]), -math.inf) if ends[at] < len(edges) else None
         found = Found(Condition(self.name, low=low, high=high), strengths[at], costs[at])
         return self._exact(change, rows, found) if exact else found
 

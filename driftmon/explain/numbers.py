@@ -66,10 +66,12 @@ def _constant(reference: Values, live: Values, units: str | None) -> str | None:
 def _repeated_value(reference: Values, live: Values, grid: Grid) -> str | None:
     """Describe a change in how many rows share one value, such as a flag or a default, if that is what happened."""
     run = max(POINTS // 50, int(FEW * POINTS / grid.rows)) - 1
-    tied = np.sort(np.concatenate([side[run:][side[run:] == side[:-run]] for side in (grid.reference, grid.live)]))
+    runs: list[Floats] = [side[run:].compress(side[run:] == side[:-run]) for side in (grid.reference, grid.live)]
+    tied: Floats = np.sort(np.concatenate(runs))
     if not len(tied):
         return None
-    values = tied[np.append(True, tied[1:] != tied[:-1])] * grid.scale
+    firsts = np.append(True, tied[1:] != tied[:-1])
+    values: Floats = tied.compress(firsts) * grid.scale
     before, after = (side.cdf(values) - side.cdf(values, "left") for side in (reference, live))
     moved = np.abs(after - before)
     if len(values) == 2 and min(before.sum(), after.sum()) > 1 - 1e-9:

@@ -24,9 +24,11 @@ def number_figures(
 ) -> dict[str, float]:
     """Compute the named figures between two sorted samples of numbers."""
     u_cdf, v_cdf = _cdf(u, u_weights), _cdf(v, v_weights)
-    deciles = u[u_cdf.searchsorted(np.arange(1, 10) / 10 - 1e-12) - 1]
+    deciles: Floats = u[u_cdf.searchsorted(np.arange(1, 10) / 10 - 1e-12) - 1]
     # A value that fills more than a decile gets a bin to itself, or a constant that fell would not show.
-    edges = np.unique(np.append(deciles, np.nextafter(deciles[1:][deciles[1:] == deciles[:-1]], -np.inf)))
+    repeated: Floats = deciles[1:][deciles[1:] == deciles[:-1]]
+    just_below: Floats = np.nextafter(repeated, -np.inf)
+    edges = np.unique(np.append(deciles, just_below))
     p, q = (
         np.diff(cdf[values.searchsorted(edges, "right")], prepend=0, append=1)
         for values, cdf in ((u, u_cdf), (v, v_cdf))
@@ -59,8 +61,9 @@ def label_figures(u_masses: Floats, v_masses: Floats, names: Collection[str]) ->
 
 def _cdf(values: Floats, weights: Floats | None) -> Floats:
     """Return the share of the mass that lies before each position of a sorted sample, and then 1."""
-    below = np.arange(len(values) + 1) if weights is None else np.append(0, np.cumsum(weights))
-    return np.asarray(below / below[-1])
+    below: Floats = np.arange(len(values) + 1.0) if weights is None else np.append(0, np.cumsum(weights))
+    shares: Floats = below / float(below[-1])
+    return shares
 
 
 def _entropy(shares: Floats) -> float:

@@ -55,7 +55,7 @@ class Whitening:
         np.multiply(dimensions, self.to_residuals.diagonal()[:, None], out=out)
         for own in self.columns:
             if own.stop - own.start > 1:
-                np.matmul(self.to_residuals[own, own].T, dimensions[own], out=out[own])
+                out[own] = self.to_residuals[own, own].T @ dimensions[own]
 
     def links(self) -> Floats:
         """Return the absolute partial correlation of each pair of dimensions."""

@@ -159,4 +159,5 @@ def _vector_part(name: str, reference: Vectors, *, alone: bool) -> Part:
 
 
 def _indicator_deviation(shares: Floats) -> Floats:
-    return np.asarray(np.maximum(np.sqrt(shares * (1 - shares)), LEAST_INDICATOR_DEVIATION))
+    deviations: Floats = np.sqrt(shares * (1 - shares))
+    return deviations.clip(LEAST_INDICATOR_DEVIATION)

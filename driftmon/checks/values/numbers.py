@@ -210,7 +210,8 @@ def _unit_tests(windows: Windows) -> Iterator[Test]:
     if sign > 0:  # larger values, even in some of the rows, stretch the range too: at least by the factor's square root
         ranges = windows["high"] / 2 - windows["low"] / 2
         ranges = np.log2(np.where(ranges > 0, ranges, np.nan))
-        factors = np.minimum(factors, np.fmin(2 * (ranges - usual_of(ranges)), np.inf))
+        stretched: Floats = np.fmin(2 * (ranges - usual_of(ranges)), np.inf)
+        factors = np.minimum(factors, stretched)
     yield Test("units", LINEAR, factors, np.maximum(noise, LOG_VARIANCE / distinct), least, sentence)
     # A single value may be round by chance, so coarser values need two more zeros between them.
     moved = sign * place * (distinct if sign > 0 else 2) >= 2

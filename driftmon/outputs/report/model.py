@@ -40,7 +40,8 @@ def section(windows: Sequence[Result]) -> Section | None:
 
 def _over_time(easel: Easel, windows: Sequence[Result], metric: str) -> Picture | None:
     measured, estimated = (_series(windows, (kind, metric, None)) for kind in MODEL_KINDS)
-    if np.isfinite(np.fmax(measured[0], estimated[0])).sum() < 2:
+    either = np.fmax(measured[0], estimated[0])
+    if np.isfinite(either).sum() < 2:
         return None
     every = np.concatenate([measured[[0, 3]], estimated], axis=None)
     every = every[np.isfinite(every)]

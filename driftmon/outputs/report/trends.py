@@ -83,7 +83,8 @@ def _lines(check: Check, series: Sequence[Check | None]) -> tuple[str, str, Floa
     if not np.nanmax(first, initial=0) > 2 * np.nanmin(first, initial=np.inf) > 0:
         return f"{check.kind} {measure}", "", lines
     lines /= first[:, None]
-    lines[:, 3] = np.where(np.isnan(lines[:, 2]), lines[:, 3], np.nan)
+    drawn = ~np.isnan(lines[:, 2])
+    lines[drawn, 3] = np.nan
     return f"{check.kind} {measure} ÷ threshold", "", lines
 
 
